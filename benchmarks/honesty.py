@@ -171,4 +171,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks import honesty  # Workers can import a function by this name, but not __main__.
+
+    honesty.main()

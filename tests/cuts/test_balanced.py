@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import RepeatedKFold, cross_val_score
 
 import evensplit as es
-from evensplit.methods import trees
 from tests.cuts.tables import normal
 from tests.references.kernel_methods import imbalance
 
@@ -48,23 +48,19 @@ def test_the_score_is_steadier_than_randoms_and_does_not_flatter():
     assert balanced.mean() == pytest.approx(random.mean(), rel=0.06)
 
 
-@pytest.mark.parametrize("pilot", [trees.forest, trees.boosting])
-def test_trees_learn_a_signal_but_never_see_a_rows_own_unit(pilot):
-    rng = np.random.default_rng(0)
-    unit = np.repeat(np.arange(500), 3)
-    points = rng.normal(size=(500, 4)).astype(np.float32)[unit]
-    bins, fitted = trees.binned(points, points), np.ones(1500, bool)
+def test_one_split_is_as_fair_and_nearly_as_steady_as_a_cross_validation():
+    table = np.random.default_rng(0).normal(size=(300, 13))
+    x, y = table[:, 1:], table[:, 0]
 
-    def explained(goal):
-        goal = (goal - goal.mean()).astype(np.float32)[:, None]
-        return (
-            1
-            - np.mean((pilot(bins, goal, fitted, lambda: unit % 5, rng, True) - goal) ** 2)
-            / goal.var()
+    def scores(splits):
+        return -cross_val_score(
+            LinearRegression(), x, y, cv=splits, scoring="neg_mean_squared_error"
         )
 
-    assert explained(np.abs(points[:, 0]) + (points[:, 1] > 0)) > 0.8
-    assert explained(rng.normal(size=500)[unit]) < 0.02
+    by_chance = scores(RepeatedKFold(n_repeats=60, random_state=0)).reshape(-1, 5).mean(axis=1)
+    balanced = scores([tuple(es.split(x, target=y, random_state=seed)) for seed in range(20)])
+    assert balanced.mean() == pytest.approx(by_chance.mean(), rel=0.01)
+    assert balanced.std() < 1.5 * by_chance.std()
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ class Recipe:
     order: tuple[int, ...]
     """The sides, in the order in which a selecting method serves them."""
     strategy: str | None = None
+    first_trains: bool = False
+    """Whether the first side only trains, and the others only score."""
 
 
 def assign(chunk: Chunk, recipe: Recipe, fill_every_side: bool) -> tuple[Ints, dict[str, Any]]:
@@ -33,7 +35,7 @@ def assign(chunk: Chunk, recipe: Recipe, fill_every_side: bool) -> tuple[Ints, d
     if choice and not isinstance(method, Random):
         sides = drawn.copy()
         if isinstance(method, Balanced):
-            details = balanced.improve(chunk, sides)
+            details = balanced.improve(chunk, sides, recipe.first_trains)
         else:
             details = selecting.improve(chunk, sides, method, recipe.order, recipe.strategy)
         if not units.are_rows:

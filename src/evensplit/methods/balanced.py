@@ -27,10 +27,14 @@ _LOSS_SHARE = 0.7
 _REFIT_LOSS_SHARE = 0.9
 _REFIT_GAINS = (0.1, 0.05, 0.02)
 """After a refit, a trade must remove such a share of the error, so that the fits stay valid."""
-_REFIT_TWICE_ROWS = 4000
+_LEAST_REFIT_GAIN = 3.0
+"""In rows' variances. A trade also changes its neighbours' losses, by about this much."""
+_REFITS = 6
+_DRAWS = 10
+"""Of folds by chance, for the usual mean loss."""
 
 
-def improve(chunk: Chunk, sides: Ints) -> dict[str, Any]:
+def improve(chunk: Chunk, sides: Ints, first_trains: bool) -> dict[str, Any]:
     """Improve the free units' random `sides` in place."""
     dealer = _Dealer(chunk, sides)
     details: dict[str, Any] = {"features": Most(dealer.smooth.shape[1])}
@@ -39,13 +43,25 @@ def improve(chunk: Chunk, sides: Ints) -> dict[str, Any]:
     else:
         details["pilots"] = PILOTS
         sums = dealer.deal(dealer.with_losses(pilots.typical_losses(), _LOSS_SHARE))
-        # A row's loss also depends on which of its neighbours train, which only a refit shows.
-        refits = pilots.see_every_row * (1 + (len(chunk.points) <= _REFIT_TWICE_ROWS))
-        for _ in range(refits if dealer.makes_folds else 0):
-            losses = pilots.losses_in(dealer.folds())
-            sums = dealer.deal(dealer.with_losses(losses, _REFIT_LOSS_SHARE), _REFIT_GAINS)
+        if pilots.lesson.is_whole and dealer.makes_folds:
+            sums = _refit(dealer, pilots, first_trains)
     dealer.write_sides(sides, sums)
     return details
+
+
+def _refit(dealer: "_Dealer", pilots: Pilots, first_trains: bool) -> Sums:
+    """A row's loss also depends on which of its neighbours train, which only a refit shows.
+
+    So does the mean loss: folds can all be lucky together, and well-matched ones are. The scoring
+    sides of a split therefore aim at the mean that folds drawn by chance have.
+    """
+    usual = None
+    if first_trains:
+        usual = pilots.mean_losses([dealer.folds_by_chance() for _ in range(_DRAWS)])
+    for _ in range(_REFITS):
+        losses = pilots.losses_in(dealer.folds(), usual)
+        sums = dealer.deal(dealer.with_losses(losses, _REFIT_LOSS_SHARE), _REFIT_GAINS)
+    return sums
 
 
 class _Dealer:
@@ -75,8 +91,14 @@ class _Dealer:
         self.goal = held if units.are_rows else market.quotas_left(fair, self.parts)
 
     def with_losses(self, losses: Floats, share: float) -> Floats:
-        scaled = self.market.scaled(self.market.value_features(losses))
-        return np.hstack([self.smooth * (1 - share) ** 0.5, scaled * share**0.5])
+        """Where `losses` are not centred, the first side takes their sum and the others none."""
+        features, start = self.market.value_features(losses), len(self.market.traded)
+        shares = np.where(self.side_of_part > 0, 1, 1 - self.counts.sum() / self.counts[0])
+        features[start : start + len(shares)] += np.outer(shares / len(shares), losses.sum(axis=0))
+        self.market.scaled(features, share / (1 - share))
+        both = np.hstack([self.smooth, features])
+        both *= (1 - share) ** 0.5
+        return both
 
     def deal(self, features: Floats, gains: Sequence[float] = (0,)) -> Sums:
         market, moving = self.market, self.parts[self.market.traded]
@@ -88,7 +110,8 @@ class _Dealer:
         )
         trials = int(min(100 * len(moving), affordable) + passes * len(moving))
         for gain in gains:
-            least = gain * float((sums.errors**2).sum(axis=1).mean())
+            error = float((sums.errors**2).sum(axis=1).mean())
+            least = max(gain * error, _LEAST_REFIT_GAIN) if gain else 0.0
             rules = Rules(trials // len(gains), STRICT if self.strict else 0.3, self.prices, least)
             trade(market.units, moving, self.goal, self.chunk.rng, sums, rules)
         self.parts[market.traded] = moving
@@ -105,6 +128,10 @@ class _Dealer:
         part: Ints = (np.cumsum(self.counts) - self.counts)[self.chunk.fixed]
         part[self.chunk.free] = self.parts
         return ((len(self.side_of_part) - 1 - part) // int(self.counts[-1]))[self.chunk.unit]
+
+    def folds_by_chance(self) -> Ints:
+        folds = self.folds()[np.unique(self.chunk.unit, return_index=True)[1]]
+        return self.chunk.rng.permutation(folds)[self.chunk.unit]
 
     def write_sides(self, sides: Ints, sums: Sums) -> None:
         market, moving = self.market, self.side_of_part[self.parts[self.market.traded]]

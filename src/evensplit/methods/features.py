@@ -71,16 +71,16 @@ class Market:
 
     def value_features(self, values: Floats) -> Floats:
         """The same for given values, a row for each point."""
-        mass, count = self.chunk.mass, len(self.sizes)
-        centred = values - np.average(values, axis=0, weights=mass)
-        sums = [np.bincount(self.slots, column * mass, count) for column in centred.T]
-        return np.column_stack(sums).astype(np.float32)
+        mass = self.chunk.mass.astype(np.float32)
+        sums = np.zeros((len(self.sizes), values.shape[1]), np.float32)
+        add_rows(values, mass @ values / mass.sum(), self.slots, mass, sums)
+        return sums
 
-    def scaled(self, features: Floats) -> Floats:
-        """In place, so that a traded row's variance is 1."""
+    def scaled(self, features: Floats, to: float = 1) -> Floats:
+        """In place, so that a traded row's variance is `to`."""
         traded = features[: len(self.traded)]
         variance = float(np.vdot(traded, traded)) / self.sizes[: len(traded)].sum()
-        features *= variance**-0.5 if variance > 1e-20 else 0
+        features *= (to / variance) ** 0.5 if variance > 1e-20 else 0
         return features
 
     def sums(self, features: Floats, parts: Ints, side_of_part: Ints, stakes: Floats) -> Sums:

@@ -4,20 +4,17 @@ scikit-learn's are several times slower at this size, bring their own threads, a
 whole units out of a tree's bag.
 """
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from evensplit.arrays import Array, Floats, Ints, Mask
+from evensplit.arrays import Array, Floats, Ints
 from evensplit.encoding.hashing import mix
 from evensplit.jit import compiled, vectorised
 
 BINS = 256
 _LEAF = -1
-
-Deal = Callable[[], Ints]
-"""Gives each row's fold."""
+_BATCH = 64
 
 
 def binned(points: Floats, sample: Floats) -> Array:
@@ -86,15 +83,14 @@ def _best_split(
 @compiled
 def grow(
     bins: Array, goals: Floats, rows: Ints, shape: tuple[int, int, int], seed: np.uint64
-) -> tuple[Ints, Floats]:
+) -> Ints:
     """A tree for `rows`, whose order it changes. `shape` is (depth, least leaf, columns tried).
 
-    Returns each node's (column, last left bin, left child), and its mean.
+    Returns each node's (column, last left bin, left child). A leaf is its own left child.
     """
     depth, least, tried = shape
     limit = min(2 ** (depth + 1), 2 * len(rows) // least + 2)
-    nodes, spans = np.empty((limit, 3), np.int32), np.empty((limit, 3), np.int64)
-    means = np.zeros((limit, goals.shape[1]), np.float32)
+    nodes, spans = np.empty((limit, 3), np.uint32), np.empty((limit, 3), np.int64)
     sums, columns = np.empty((goals.shape[1] + 1, BINS)), np.arange(bins.shape[1])
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, len(rows), 0
     node, count = 0, 1
@@ -107,12 +103,10 @@ def grow(
                 other = at + np.int64(seed % np.uint64(len(columns) - at))
                 columns[at], columns[other] = columns[other], columns[at]
             column, bin = _best_split(bins, goals, rows[start:end], columns[:tried], least, sums)
-        nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, bin, count
         if column == _LEAF:
-            for at in range(start, end):
-                for output in range(goals.shape[1]):
-                    means[node, output] += goals[rows[at], output] / (end - start)
+            nodes[node, 0], nodes[node, 1], nodes[node, 2] = 0, BINS, node
         else:
+            nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, bin, count
             middle = start
             for at in range(start, end):
                 rows[at], rows[middle] = rows[middle], rows[at]
@@ -121,57 +115,19 @@ def grow(
             spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = middle, end, level + 1
             count += 2
         node += 1
-    return nodes, means
+    return nodes[:count]
 
 
 @compiled
-def add_predictions(
-    bins: Array, tree: tuple[Ints, Floats], rows: Ints, factor: float, out: Floats
-) -> None:
-    nodes, means = tree
-    for row in rows:
-        node = 0
-        while nodes[node, 0] != _LEAF:
-            node = nodes[node, 2] + (bins[row, nodes[node, 0]] > nodes[node, 1])
-        for output in range(out.shape[1]):
-            out[row, output] += factor * means[node, output]
-
-
-def _seed(rng: np.random.Generator) -> np.uint64:
-    return np.uint64(rng.integers(2**63))
-
-
-def forest(
-    bins: Array, goals: Floats, fitted: Mask, deal: Deal, rng: np.random.Generator, thorough: bool
-) -> Floats:
-    """Each row's mean prediction by trees that did not see its fold. Each round is dealt anew."""
-    rounds = 28 if thorough else 14
-    shape = (24, 2 if thorough else 3, max(round(bins.shape[1] * 0.4), 1))
-    sums = np.zeros_like(goals)
-    for _ in range(rounds):
-        for bag, out in _bags(deal(), fitted):
-            bag = bag[rng.random(len(bag)) < 0.7]
-            add_predictions(bins, grow(bins, goals, bag, shape, _seed(rng)), out, 1 / rounds, sums)
-    return sums
-
-
-def boosting(
-    bins: Array, goals: Floats, fitted: Mask, deal: Deal, rng: np.random.Generator, thorough: bool
-) -> Floats:
-    """Each row's prediction by a model that was fitted on the other folds."""
-    rounds, rate = (70, 0.11) if thorough else (35, 0.2)
-    shape = (4, 15, bins.shape[1])
-    predictions = np.zeros_like(goals)
-    for bag, out in _bags(deal(), fitted):
-        own_bins, residuals, rows = bins[bag], goals[bag], np.arange(len(bag))
-        for _ in range(rounds):
-            tree = grow(own_bins, residuals, rows.copy(), shape, _seed(rng))
-            add_predictions(own_bins, tree, rows, -rate, residuals)
-            add_predictions(bins, tree, out, rate, predictions)
-    return predictions
-
-
-def _bags(folds: Ints, fitted: Mask) -> Iterator[tuple[Ints, Ints]]:
-    seen = np.flatnonzero(fitted)
-    for fold in range(int(folds.max()) + 1):
-        yield seen[folds[seen] != fold], np.flatnonzero(folds == fold)
+def leaves_of(bins: Array, nodes: Ints) -> Ints:
+    """Each row's leaf. A batch of rows descends in step, so that none waits for its last step."""
+    leaves = np.zeros(len(bins), np.uint32)
+    for start in range(0, len(bins), _BATCH):
+        own, at, moved = bins[start : start + _BATCH], leaves[start : start + _BATCH], True
+        while moved:
+            moved = False
+            for row in range(len(at)):
+                node = at[row]
+                at[row] = nodes[node, 2] + (own[row, nodes[node, 0]] > nodes[node, 1])
+                moved |= at[row] != node
+    return leaves

@@ -67,9 +67,8 @@ def cut_shuffled(job: Job, tags: Tags, rule: CopyRule, encoder: Encoder, sizes: 
 
     method, pointer, aim = _prepare_method(job, tags, encoder, memory)
     sizes = sizes[labels]
-    recipe = Recipe(
-        method, _serving_order(job, method, sizes), getattr(ask.options, "strategy", None)
-    )
+    order, strategy = _serving_order(job, method, sizes), getattr(ask.options, "strategy", None)
+    recipe = Recipe(method, order, strategy, first_trains=ask.kind == "split")
     spread = bool(ask.roles.groups) or tags.identity.bond != tags.identity.content
     chunks = _chunk_count(job, method, pointer)
     work = Work(
