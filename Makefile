@@ -44,6 +44,7 @@ constraints: $(BIN)/uv
 # Numba's cache does not notice a change to a helper in another file.
 $(VENV)/compiled: $(shell find src -name '*.py') | $(BIN)/uv
 	find src -name '*.nb[ic]' -delete
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 $(BIN)/uv:

@@ -7,7 +7,6 @@ Without a study's name, all run. `--tiny` only shows that they do.
 
 import argparse
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import evensplit as es
+from benchmarks.measuring import timed
 from evensplit.api.distances import score_arrays
 from tests.quality import scenarios
 
@@ -81,14 +81,8 @@ def slices(tiny):
             )
 
 
-def _seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
 def _race(label, ours, theirs, peer):
-    ours_seconds, peer_seconds = (min(_seconds(c) for _ in range(3)) for c in (ours, theirs))
+    ours_seconds, peer_seconds = (timed(call, 3)[0] for call in (ours, theirs))
     ratio = ours_seconds / peer_seconds
     print(f"{label}: {ours_seconds:.3f} s, {ratio:.2f} times {peer} ({peer_seconds:.3f} s)")
 

@@ -5,6 +5,7 @@
 Python is a warm call on a pandas frame, and "files" is pandas reading and writing that frame.
 The command line is a whole process. The operator is its `execute` in a new process, which
 includes loading the library but not Airflow's own start. The ratios are to Python plus files.
+Each time is the shortest of three, unless one run takes over 5 s.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from statistics import median
 from types import SimpleNamespace
@@ -23,7 +25,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import machine
+from benchmarks.measuring import machine, timed
 from evensplit.spec.methods import METHODS
 
 ROLES = ("row", "customer", "moment", "label", "outcome")
@@ -49,6 +51,7 @@ TASKS = {
     "check_reference": ("reference", {}),
 }
 TABLES = ("narrow", "wide", "text", "duplicated")
+REPEATS = 3
 EVENSPLIT = [sys.executable, "-m", "evensplit"]
 
 
@@ -76,10 +79,16 @@ def make_table(shape, rows, roles=(), seed=0):
     return table.drop(columns=[name for name in ROLES if name not in roles])
 
 
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
-    function(*arguments, **keywords)
-    return time.perf_counter() - start
+def seconds_of(function, *arguments, repeats=REPEATS, **keywords):
+    return timed(partial(function, *arguments, **keywords), repeats)[0]
+
+
+def shortest(run):
+    """`run` gives its seconds, or a word for why there are none."""
+    first = run()
+    if isinstance(first, str) or first > 5:
+        return first
+    return min(first, *(run() for _ in range(REPEATS - 1)))
 
 
 def flags(options):
@@ -89,29 +98,29 @@ def flags(options):
 def through_python(kind, options, folder):
     import evensplit as es
 
-    def call(table):
+    def call_on(table):
         if kind == "reference":
-            return timed(es.check, table, reference=earlier[: len(table)])
+            return partial(es.check, table, reference=earlier[: len(table)])
         if kind == "check":
-            return timed(es.check, table, es.split(table, **options))
+            return partial(es.check, table, es.split(table, **options))
         if kind == "previous":
             previous = es.split(table[: len(table) * 9 // 10], **options)
-            return timed(es.split, table, **options, previous=previous)
-        return timed(getattr(es, kind), table, **options)
+            return partial(es.split, table, **options, previous=previous)
+        return partial(getattr(es, kind), table, **options)
 
     table = pd.read_parquet(folder / "table.parquet")
     earlier = pd.read_parquet(folder / "earlier.parquet") if kind == "reference" else None
-    call(table[:1000])
-    seconds = call(table)  # A large table also loads Dask, which matters unless the call is slow.
-    return call(table) if seconds < 10 else seconds
+    call_on(table[:1000])()
+    call = call_on(table)
+    return shortest(lambda: seconds_of(call, repeats=1))
 
 
 def through_files(kind, options, folder):
     table = pd.read_parquet(folder / "table.parquet")
-    reading = timed(pd.read_parquet, folder / "table.parquet")
+    reading = seconds_of(pd.read_parquet, folder / "table.parquet")
     if kind in ("check", "reference"):
         return reading * (2 if kind == "reference" else 1)
-    return reading + timed(table.to_parquet, folder / "copy.parquet")
+    return reading + seconds_of(table.to_parquet, folder / "copy.parquet")
 
 
 def through_operator(kind, options, folder):
@@ -142,7 +151,7 @@ def through_operator(kind, options, folder):
         triggering_user_name=None,
     )
     instance = SimpleNamespace(map_index=-1, xcom_push=lambda key, value: None)
-    return timed(operator.execute, {"dag_run": run, "ti": instance})
+    return seconds_of(operator.execute, {"dag_run": run, "ti": instance}, repeats=1)
 
 
 def command_line(kind, options, folder):
@@ -201,9 +210,16 @@ def measure(task, shape, rows, folder, cap):
     if isinstance(python, str):
         return python
     files = in_new_process(through_files, kind, options, folder, cap)
+
+    def afresh(run, *arguments):
+        for output in ("output", "runs"):  # A finished output would be reused.
+            shutil.rmtree(folder / output, ignore_errors=True)
+        return run(*arguments)
+
+    command = [*EVENSPLIT, *command_line(kind, options, folder)]
     others = [
-        process([*EVENSPLIT, *command_line(kind, options, folder)], cap)[0],
-        in_new_process(through_operator, kind, options, folder, cap),
+        shortest(lambda: afresh(process, command, cap)[0]),
+        shortest(lambda: afresh(in_new_process, through_operator, kind, options, folder, cap)),
     ]
     cells = [s if isinstance(s, str) else f"{s:.2f} ({s / (python + files):.1f}×)" for s in others]
     return f"{python:9.3f}{files:9.3f}{cells[0]:>18}{cells[1]:>18}"
@@ -236,9 +252,14 @@ def start_up(folder, cap):
     home = {"AIRFLOW_HOME": str(folder / "airflow")}
     runs = [process([sys.executable, "-c", code], cap, home) for _ in range(3)]
     show("Importing the operators", [float(out.split()[-1]) if out else why for why, out in runs])
-    show("es.split of 1,000 × 10, warm", [timed(es.split, table) for _ in range(21)])
+    show(
+        "es.split of 1,000 × 10, warm", [seconds_of(es.split, table, repeats=1) for _ in range(21)]
+    )
     table = make_table("narrow", 1000, ["outcome"])
-    show("With a target", [timed(es.split, table, target="outcome") for _ in range(11)])
+    show(
+        "With a target",
+        [seconds_of(es.split, table, target="outcome", repeats=1) for _ in range(11)],
+    )
 
 
 def main():

@@ -56,6 +56,20 @@ def test_a_small_split_imports_only_what_it_needs(source, output):
     assert not imported_by("split", source, output, "--key", "row") & heavy
 
 
+def test_a_warm_process_loads_neither_pandas_nor_the_compiler(tmp_path):
+    source = tmp_path / "large.parquet"
+    table = visits(30_000)
+    table.assign(at=pd.date_range("2024", periods=len(table), freq="min")).to_parquet(source)
+
+    def imported(name):
+        by_time = imported_by("split", source, tmp_path / f"{name}-time", "--time=at", "--gap=1d")
+        split = imported_by("split", source, tmp_path / name, "--key=row", "--independent")
+        return by_time | split | imported_by("check", tmp_path / name, "--warn-only")
+
+    imported("compiling")
+    assert not imported("warm") & {"pandas", "scipy.linalg", "numba.np.arraymath"}
+
+
 @pytest.mark.parametrize(
     ("command", "kind"), [("split", SplitOptions), ("folds", FoldOptions), ("check", CheckOptions)]
 )

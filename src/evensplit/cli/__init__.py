@@ -7,6 +7,8 @@ import sys
 import traceback
 import warnings
 
+import click
+
 from evensplit.cli.commands import app
 from evensplit.errors import EvensplitError
 
@@ -16,13 +18,18 @@ REFUSED = 2
 def main() -> None:
     # Imports make long-lived objects. Searching them for cycles, as they load and again at exit,
     # would be a good part of a small job.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # Leave as on Ctrl-C, so that workers stop and unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     warnings.formatwarning = lambda message, *_, **__: f"evensplit: warning: {message}\n"
     try:
-        app(prog_name="evensplit")
+        sys.exit(app(prog_name="evensplit", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(REFUSED)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
     except (EvensplitError, OSError) as error:
         print(f"evensplit: {error}", file=sys.stderr)
         sys.exit(REFUSED)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evensplit.arrays import Floats
+from evensplit.encoding.buffers import is_null, to_numpy
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -111,29 +112,26 @@ def as_numbers(column: Any, width: int = 1) -> Floats:
     if is_list(array.type):
         return _stacked(array, width)
     if array.null_count == len(array):
-        return np.full((len(array), width), np.nan)
+        return _read_only(np.full((len(array), width), np.nan))
     if kind_of(array.type) in (Kind.DATE, Kind.TEXT):
         array = as_dates(array)
     if pa.types.is_temporal(array.type):
         per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
-        ticks = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32())
-        seconds, rest = np.divmod(ticks.fill_null(0).to_numpy(), per_second)
-        missing = array.is_null().to_numpy(zero_copy_only=False)
-        return np.where(missing, np.nan, seconds + rest / per_second)[:, None]
+        seconds, rest = np.divmod(to_numpy(array), per_second)
+        return _read_only(np.where(is_null(array), np.nan, seconds + rest / per_second)[:, None])
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string())  # The direct cast can miss the nearest float.
-    values: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return _read_only(values[:, None])
+    return to_numpy(array.cast(pa.float64(), safe=False), np.nan)[:, None]
 
 
 def _stacked(array: pa.Array, width: int) -> Floats:
     flat = array.flatten()
     flat = flat if pa.types.is_float32(flat.type) else flat.cast(pa.float64(), safe=False)
-    values = flat.to_numpy(zero_copy_only=False).reshape(-1, width)
+    values = to_numpy(flat, np.nan).reshape(-1, width)
     if not array.null_count:
-        return _read_only(values)
+        return values
     rows = np.full((len(array), width), np.nan, values.dtype)
-    rows[array.is_valid().to_numpy(zero_copy_only=False)] = values
+    rows[~is_null(array)] = values
     return _read_only(rows)
 
 

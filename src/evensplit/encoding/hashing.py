@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Array, Floats, Hashes, Ints
+from evensplit.encoding.buffers import from_numpy, is_null, to_numpy
 from evensplit.encoding.columns import Kind, as_numbers, decoded, kind_of, whole
 from evensplit.jit import compiled
 
@@ -90,7 +91,7 @@ def _text_codes(array: pa.Array) -> Hashes:
     content.flags.writeable = False
     codes = _byte_codes(bounds, content)
     if binary.null_count:
-        codes[binary.is_null().to_numpy(zero_copy_only=False)] = NULL
+        codes[is_null(binary)] = NULL
     return codes
 
 
@@ -104,7 +105,7 @@ def value_codes(column: Any, kind: Kind | None = None) -> Hashes:
         if kind is Kind.DATE:  # A level that no row uses need not be a date.
             return value_codes(decoded(array), kind)
         levels = np.append(value_codes(array.dictionary, kind), NULL)
-        return levels[array.indices.cast(pa.int64()).fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
+        return levels[to_numpy(array.indices.cast(pa.int64()), -1)]
     if kind is Kind.TEXT:
         return _text_codes(array)
     if kind in (Kind.NESTED, Kind.VECTOR):
@@ -113,12 +114,12 @@ def value_codes(column: Any, kind: Kind | None = None) -> Hashes:
     values = as_numbers(array)
     codes = _number_codes(values)
     if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
-        ticks = array.cast(pa.int64()).fill_null(0).to_numpy()  # A float has no room for these.
+        ticks = to_numpy(array)  # A float has no room for these.
         codes += salted(ticks.view(np.uint64), 0) * (ticks % 1000 != 0)
     if pa.types.is_integer(array.type) or pa.types.is_decimal(array.type):
         long = np.flatnonzero(np.abs(values[:, 0]) >= _LAST_EXACT_FLOAT)
         if len(long):  # A float would merge neighbouring keys.
-            codes[long] = _text_codes(array.take(long).cast(pa.string()))
+            codes[long] = _text_codes(array.take(from_numpy(long)).cast(pa.string()))
     return codes
 
 

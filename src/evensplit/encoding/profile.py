@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from evensplit.encoding.buffers import from_numpy
 from evensplit.encoding.columns import Kind, as_numbers, kind_of, list_widths, parsed_dates, whole
 from evensplit.encoding.hashing import NULL, Layout, salted, value_codes
 from evensplit.encoding.moments import FRACTIONAL, MISSING, Moments
@@ -107,7 +108,7 @@ def level_hashes(column: Any, kind: Kind | None = None) -> Any:
 def _levels(array: pa.Array, kind: Kind) -> Sample:
     codes = value_codes(array, kind)
     if not (present := codes != NULL).all():
-        array, codes = array.filter(present), codes[present]
+        array, codes = array.filter(from_numpy(present)), codes[present]
     return Sample.of(pa.table({"value": array}), salted(codes, 0), MAX_LEVELS)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Array, Hashes
+from evensplit.encoding.buffers import from_numpy
 from evensplit.encoding.columns import decoded, whole
 from evensplit.encoding.hashing import factorize
 
@@ -34,7 +35,8 @@ class Sample:
         counts = np.bincount(numbers, None if weights is None else weights[low], len(first))
         kept = np.argsort(hashes[low[first]])[:limit]
         at = low[first[kept]]
-        columns = {name: decoded(whole(table[name]).take(at)) for name in table.column_names}
+        rows = from_numpy(at)
+        columns = {name: decoded(whole(table[name]).take(rows)) for name in table.column_names}
         return cls(pa.table(columns), hashes[at], counts[kept], limit, len(first) <= limit)
 
     @classmethod

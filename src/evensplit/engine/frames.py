@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Ints
+from evensplit.encoding.buffers import from_numpy
 from evensplit.encoding.columns import Kind, kind_of, without_views
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import InMemory, Table
@@ -166,12 +167,12 @@ def take_rows(table: Any, rows: Ints) -> Any:
         return type(table)(table[row] for row in rows.tolist())
     if isinstance(table, pa.Table | pa.RecordBatch):
         if all(without_views(field.type) == field.type for field in table.schema):
-            return table.take(rows)
+            return table.take(from_numpy(rows))
         return table.from_arrays(
             [take_rows(each, rows) for each in table.columns], schema=table.schema
         )
     if isinstance(table, pa.Array | pa.ChunkedArray):
-        return table.cast(without_views(table.type)).take(rows).cast(table.type)
+        return table.cast(without_views(table.type)).take(from_numpy(rows)).cast(table.type)
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
 
 

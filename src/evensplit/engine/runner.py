@@ -119,8 +119,6 @@ def _call(function: Callable[..., Any], bound: list[Any], places: list[int], *va
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be found.
-
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -1,7 +1,8 @@
 """A time column as plain numbers, and the user's moments and durations on the same scale."""
 
+import re
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from math import isfinite
 from numbers import Real
 from typing import Any, Self, TypeAlias
@@ -10,12 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Array
+from evensplit.encoding.buffers import from_numpy, to_numpy
 from evensplit.encoding.columns import Kind, as_dates, as_numbers, decoded
 from evensplit.errors import InputError
 from evensplit.spec.moment import RunMoment
 
 Tick: TypeAlias = int | float
 NEVER = 2**63 - 1
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "D": 86_400, "w": 604_800}
+_PLAIN_LENGTH = re.compile(rf"(\d{{1,6}})({'|'.join(_SECONDS)})")
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Clock:
             array = array.cast(
                 pa.timestamp("us" if factor > 1 else self.unit, array.type.tz), safe=False
             )
-        ticks: Array = array.cast(pa.int64()).fill_null(NEVER).to_numpy()
+        ticks = to_numpy(array.cast(pa.int64()), NEVER)
         if factor > 1:
             limit = NEVER // factor
             ticks = np.where(ticks >= limit, NEVER, np.clip(ticks, -limit, limit) * factor)
@@ -64,9 +68,13 @@ class Clock:
     def show(self, tick: Any) -> str | Tick:
         if self.unit is None:
             return int(tick) if self.whole else float(tick)
-        from pandas import Timestamp
-
-        return str(Timestamp(int(tick), unit=self.unit, tz=self.zone).isoformat())
+        micro, nano = divmod(int(tick), 1000) if self.unit == "ns" else (int(tick), 0)
+        unit, tick = ("ns", int(tick)) if nano else ("us", micro)
+        try:
+            moment = from_numpy(np.array([tick])).view(pa.timestamp(unit, self.zone))[0].as_py()
+        except OverflowError:  # Past the year 9999.
+            return str(np.datetime64(micro, "us"))
+        return str(moment.isoformat())
 
     def moment(self, argument: str, value: Any) -> Tick | None:
         """A naive moment is read in the column's zone."""
@@ -76,6 +84,25 @@ class Clock:
             value = value.moment if self.zone else value.moment.replace(tzinfo=None)
         if value is None or self.unit is None:
             return None if value is None else self._number(argument, value)
+        moment, nano = self._as_datetime(argument, value)
+        if moment.tzinfo is not None and not self.zone:
+            raise InputError(
+                f"{argument}={value!r} has a time zone, but {self.name!r} has none. "
+                "Give both a zone, or neither."
+            )
+        offset = moment.utcoffset() or timedelta()
+        micro = np.datetime64(moment.replace(tzinfo=None), "us") - np.timedelta64(offset, "us")
+        nanoseconds = int(micro.view(np.int64)) * 1000 + nano
+        return max(min(nanoseconds if self.unit == "ns" else nanoseconds // 1000, NEVER), -NEVER)
+
+    def _as_datetime(self, argument: str, value: Any) -> tuple[datetime, int]:
+        """With its nanoseconds. A run's own moment needs no pandas, which is slow to load."""
+        if (
+            isinstance(value, datetime)
+            and bool(value.tzinfo) == bool(self.zone)
+            and not hasattr(value, "nanosecond")
+        ):
+            return value, 0
         from pandas import NaT, Timestamp
 
         try:
@@ -87,13 +114,7 @@ class Clock:
             moment = NaT
         if moment is NaT or (isinstance(value, str) and not value[:4].isdigit()):
             raise InputError(f"{argument}={value!r} is not a date. Write it as 2024-01-31T12:00.")
-        if moment.tzinfo is not None and not self.zone:
-            raise InputError(
-                f"{argument}={value!r} has a time zone, but {self.name!r} has none. "
-                "Give both a zone, or neither."
-            )
-        nanoseconds = int(moment.as_unit("us").asm8.view(np.int64)) * 1000 + int(moment.nanosecond)
-        return max(min(nanoseconds if self.unit == "ns" else nanoseconds // 1000, NEVER), -NEVER)
+        return moment.to_pydatetime(warn=False), int(moment.nanosecond)
 
     def duration(self, argument: str, value: Any) -> Tick:
         if value is None:
@@ -107,10 +128,17 @@ class Clock:
         return length
 
     def _elapsed(self, argument: str, value: Any) -> int:
-        from pandas import Timedelta
-
         if value == 0:
             return 0
+        # The usual forms need no pandas, which is slow to load.
+        if isinstance(value, str) and (plain := _PLAIN_LENGTH.fullmatch(value)):
+            value = timedelta(seconds=int(plain[1]) * _SECONDS[plain[2]])
+        if type(value) is timedelta:
+            ticks = value // timedelta(microseconds=1) * (1000 if self.unit == "ns" else 1)
+            if ticks < NEVER:
+                return ticks
+        from pandas import Timedelta
+
         has_unit = isinstance(value, str) and any(letter.isalpha() for letter in value)
         if has_unit or isinstance(value, timedelta | np.timedelta64):
             try:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from evensplit.engine.cluster import open_runner
+from evensplit.engine.holding import held
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import Table
 from evensplit.guards.roles import SEVERAL
@@ -17,7 +18,7 @@ from evensplit.storage.location import Location, as_location
 from evensplit.storage.manifest import Manifest, is_output, read_manifest
 from evensplit.storage.rows import count_values, rows_seen
 from evensplit.storage.schemas import row_labels
-from evensplit.storage.sources import Source, list_source, open_source
+from evensplit.storage.sources import BYTES_PER_VALUE, Source, list_source, open_source
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Output:
 
     @property
     def values(self) -> int:
-        return count_values(self.manifest)
+        """Long texts and lists show only in the files' sizes."""
+        stored = sum(file["bytes"] for files in self.manifest.parts.values() for file in files)
+        return max(count_values(self.manifest), stored // BYTES_PER_VALUE)
 
 
 def find_rows(where: str | Location) -> Source | Output:
@@ -87,13 +90,16 @@ class Tables(ExitStack):
 
     def open_whole(self, rows: Source | Output) -> Table:
         if isinstance(rows, Output):
-            return rows_seen(rows.location, rows.manifest)
+            return self.held(rows_seen(rows.location, rows.manifest), rows)
         # The reading options are refused only if no table could use them.
         idle = not rows.is_text and any(source.is_text for source in self._sources)
         scratch = self._scratch if getattr(self.runner, "client", None) else None
         reading = ReadOptions() if idle else self._reading
         opened = open_source(rows, self.runner, reading, scratch, self._dates, self._labels)
-        return self.enter_context(opened)
+        return self.held(self.enter_context(opened), rows)
+
+    def held(self, table: Table, rows: Source | Output) -> Table:
+        return held(self.runner, table, max(table.values or 0, rows.values))
 
     def _blame_a_change(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         """A source that changes under a run can cause any error, or none."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
 
 from evensplit.arrays import Floats, Ints
 from evensplit.jit import compiled, vectorised
@@ -25,14 +24,17 @@ class Landmarks:
         drawn = points[rng.choice(len(points), min(count + 1, len(points)), replace=False)]
         precise = drawn.astype(np.float64)
         gram = kernel_matrix(precise, precise, decay)
+        typical = gram.mean(axis=0).astype(points.dtype)
         # Differences from the first landmark make the energy kernel positive definite too.
-        anchored = gram[1:, 1:] - gram[:1, 1:] - gram[1:, :1] + gram[0, 0]
-        ridge = 1e-4 * (np.trace(anchored) / max(len(anchored), 1) or 1.0)
-        factor = cholesky(anchored + ridge * np.eye(len(anchored)), check_finite=False)
-        inverse = lapack.dtrtri(factor)[0] if len(factor) else factor
-        whitening = np.vstack([-inverse.sum(axis=0), inverse])
-        dtype = points.dtype
-        return cls(drawn, decay, gram.mean(axis=0).astype(dtype), whitening.astype(dtype))
+        gram -= gram[0].copy()
+        anchored = gram[1:, 1:]
+        anchored -= gram[1:, :1]
+        diagonal = np.einsum("ii->i", anchored)
+        diagonal += 1e-4 * (diagonal.sum() / max(len(diagonal), 1) or 1.0)
+        whitening = np.zeros((len(drawn), len(anchored)), points.dtype)
+        _invert_upper(np.linalg.cholesky(anchored).T, whitening[1:])
+        whitening[0] = -whitening.sum(axis=0)
+        return cls(drawn, decay, typical, whitening)
 
     def values(self, points: Floats) -> Floats:
         return kernel_matrix(points, self.points, self.decay)
@@ -57,6 +59,17 @@ class Landmarks:
         for tile, values in kernel_tiles(points, self.points, self.decay):
             _add_steps(values, self.typical, slots[tile], scale, sums)
         return sums
+
+
+def _invert_upper(factor: Floats, out: Floats) -> None:
+    """By halves, which leaves the work to matrix products. SciPy is slow to load for this alone."""
+    if (half := len(factor) // 2) < 24:
+        out[:] = np.linalg.inv(factor)
+        return
+    _invert_upper(factor[:half, :half], out[:half, :half])
+    _invert_upper(factor[half:, half:], out[half:, half:])
+    corner = -factor[:half, half:].astype(out.dtype)
+    np.matmul(out[:half, :half] @ corner, out[half:, half:], out=out[:half, half:])
 
 
 @compiled

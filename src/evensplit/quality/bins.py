@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from evensplit.arrays import Array, Floats, Hashes, Ints, Mask
+from evensplit.encoding.buffers import from_numpy, to_numpy
 from evensplit.encoding.columns import Kind, whole
 from evensplit.encoding.hashing import NULL, find, salted, value_codes
 from evensplit.encoding.profile import Profile
@@ -134,7 +135,9 @@ class LevelBins:
         levels = profile.levels
         assert levels is not None
         order = np.argsort(-levels.counts, kind="stable")
-        labels = [label(value) for value in levels.rows["value"].take(order).to_pylist()]
+        labels = [
+            label(value) for value in levels.rows["value"].take(from_numpy(order)).to_pylist()
+        ]
         places = np.append(np.argsort(order), len(order)).astype(np.int16) + 1
         return cls(profile.name, profile.name, levels.hashes, places, labels)
 
@@ -169,8 +172,8 @@ class PresenceBins:
     size = 2
 
     def place(self, column: Any) -> Ints:
-        missing = whole(column).is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
-        return (~missing).astype(np.int16)  # type: ignore[no-any-return]
+        missing = to_numpy(whole(column).is_null(nan_is_null=True))
+        return (~missing).astype(np.int16)
 
 
 Bins: TypeAlias = NumberBins | LevelBins | PresenceBins

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evensplit.arrays import Floats
+from evensplit.encoding.buffers import from_numpy, to_numpy
 
 _FOLLOWS = 0.9
 _ZONES = np.array([[-14], [0], [14]]) * 3600
@@ -17,8 +18,10 @@ def parts_of(seconds: Floats) -> dict[str, Floats]:
     """Zones × moments, for each part of a date. They are NaN where the moment is."""
     shifted = (seconds + _ZONES).ravel()
     unknown = ~(np.abs(shifted) < _LAST_SECOND)
-    moments = pa.array(np.where(unknown, 0, shifted).astype(np.int64), pa.timestamp("s"), unknown)
-    parts = {name: getattr(pc, name)(moments).to_numpy(zero_copy_only=False) for name in _PARTS}
+    moments = from_numpy(np.where(unknown, 0, shifted).astype(np.int64)).view(pa.timestamp("s"))
+    parts = {
+        name: np.where(unknown, np.nan, to_numpy(getattr(pc, name)(moments))) for name in _PARTS
+    }
     return {name: values.reshape(len(_ZONES), -1) for name, values in parts.items()}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Floats
+from evensplit.encoding.buffers import from_numpy
 from evensplit.encoding.columns import Kind, as_numbers
 from evensplit.encoding.hashing import hash_rows, salted
 from evensplit.encoding.sample import Sample
@@ -26,11 +27,13 @@ class Subsamples:
     def summarise(self, sides: Sequence[tuple[int, ...]], cloud: Cloud) -> list[Sample]:
         """For each side, enough rows for all the repeats, chosen by hash."""
         rows = np.column_stack([cloud.points, cloud.weights])
-        table = pa.table({"row": pa.FixedSizeListArray.from_arrays(rows.ravel(), self.width + 1)})
+        table = pa.table(
+            {"row": pa.FixedSizeListArray.from_arrays(from_numpy(rows.ravel()), self.width + 1)}
+        )
         hashes = salted(hash_rows(table, {"row": (Kind.VECTOR, range(self.width + 1))}), self.seed)
         members = (np.flatnonzero(np.isin(cloud.cells, side)) for side in sides)
         limit = 4 * self.size * self.repeats
-        return [Sample.of(table.take(at), hashes[at], limit) for at in members]
+        return [Sample.of(table.take(from_numpy(at)), hashes[at], limit) for at in members]
 
     merge = staticmethod(Sample.merge_each)
 

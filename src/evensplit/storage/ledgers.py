@@ -6,6 +6,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evensplit.encoding.buffers import table_of, to_numpy
 from evensplit.engine.assignment import KeptAssignment
 from evensplit.engine.exchange import Records
 from evensplit.engine.runner import Handle, Runner
@@ -50,7 +51,7 @@ def read_assignment(runner: Runner, output: Location, manifest: Manifest) -> Kep
 
 
 def _write_records(file: Location, records: Records) -> StoredFile:
-    table = pa.table(records)
+    table = table_of(records)
     # Hashes neither repeat nor compress, and trying costs more than writing them.
     codes = [name for name, values in records.items() if values.itemsize < 8]
     with open_to_write(file) as sink:
@@ -68,4 +69,4 @@ def _read_records(file: Location) -> Records:
             f"{file} is missing or damaged, so the earlier sides are not known. "
             "Restore it, or start afresh without previous."
         ) from None
-    return {name: table[name].to_numpy().copy() for name in table.column_names}
+    return {name: to_numpy(table[name]).copy() for name in table.column_names}

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evensplit.encoding.buffers import from_numpy
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import Table
 from evensplit.errors import InputError
@@ -62,7 +63,7 @@ class Piece:
             if name in schema.names
         }
         for name, (first, step) in self.counters.items():
-            made[name] = pa.array(first + step * np.arange(self.start, self.start + self.rows))
+            made[name] = from_numpy(first + step * np.arange(self.start, self.start + self.rows))
         stored = [name for name in schema.names if name not in made]
         with _opened(self.location) as file:
             if file.metadata.num_rows != self.file_rows:
@@ -173,6 +174,7 @@ def _bytes_of(group: Any) -> int:
 def parquet_table(runner: Runner, source: Location, files: Sequence[SourceFile]) -> Table:
     starts = range(0, len(files), _PARTITION_FILES)
     batches = [[file.location for file in files[at : at + _PARTITION_FILES]] for at in starts]
+    runner = runner if len(batches) > 1 else Runner()  # Sooner than Dask has loaded.
     read = runner.compute(runner.map(read_footers, batches), "Listing row groups")
     footers = [footer for batch in read for footer in batch]
     filled = [(file, footer) for file, footer in zip(files, footers, strict=True) if footer.rows]

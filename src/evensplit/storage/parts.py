@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from evensplit.encoding.buffers import from_numpy, texts_of
 from evensplit.encoding.columns import Kind, kind_of, without_views
 from evensplit.engine.assignment import in_part
 from evensplit.engine.exchange import Records
@@ -123,11 +124,15 @@ class PartWriter:
 def _rows_of(part: str, rows: pa.Table, ledger: Records) -> pa.Table:
     if part == ROWS:
         for name in fold_columns(ledger):
-            rows = rows.append_column(name, pa.array(ledger[name.removeprefix(PREFIX)], FOLD_TYPE))
+            rows = rows.append_column(
+                name, from_numpy(ledger[name.removeprefix(PREFIX)]).cast(FOLD_TYPE)
+            )
         return rows
     positions = np.flatnonzero(in_part(ledger["side"], part))
     chosen = take_rows(rows, positions)
     if part == "purged":
-        labels = pa.array([side.label for side in Side])
-        return chosen.append_column(REASON_COLUMN, labels.take(ledger["side"][positions]))
+        labels = texts_of([side.label for side in Side])
+        return chosen.append_column(
+            REASON_COLUMN, labels.take(from_numpy(ledger["side"][positions]))
+        )
     return chosen

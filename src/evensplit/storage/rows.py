@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from evensplit.encoding.buffers import equals, to_numpy
 from evensplit.engine.exchange import Records
 from evensplit.engine.frames import take_rows
 from evensplit.engine.table import InMemory, Partition, Table
@@ -35,7 +36,7 @@ class PartFile:
             return self._read(list(columns) or self.schema.names[:1]).select(columns)
         name, value = self.future
         rows = self._read([*columns, name])
-        return take_rows(rows, np.flatnonzero(rows[name].to_numpy() != value)).select(columns)
+        return take_rows(rows, np.flatnonzero(~equals(rows[name], value))).select(columns)
 
     def _read(self, columns: list[str]) -> pa.Table:
         schema = pa.schema(map(self.schema.field, columns), self.schema.metadata)
@@ -89,7 +90,7 @@ def parts_as_found(output: Location, manifest: Manifest) -> dict[str, Table]:
     for part, folder in folders_of(manifest.record).items():
         names = sorted(name for name in sizes_in(output / folder) if name[0] not in "._")
         files = _part_files(output, manifest, folder, names)
-        nothing = InMemory(_with_marks(manifest, folder).empty_table())
+        nothing = InMemory(pa.Table.from_batches([], _with_marks(manifest, folder)))
         parts[part] = Table(schema, files or [nothing], count_values(manifest))
     return parts
 
@@ -113,7 +114,7 @@ def count_values(manifest: Manifest) -> int:
 def read_folds(names: Sequence[str], partition: Partition) -> Records:
     """The columns of `Manifest.fold_columns`, as a ledger."""
     rows = partition.read(names)
-    return {name.removeprefix(PREFIX): rows[name].to_numpy() for name in names}
+    return {name.removeprefix(PREFIX): to_numpy(rows[name]) for name in names}
 
 
 def _part_files(

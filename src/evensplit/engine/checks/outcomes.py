@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evensplit.arrays import Array, Ints
+from evensplit.encoding.buffers import from_numpy
 from evensplit.encoding.columns import Kind, as_numbers
 from evensplit.encoding.encoder import exclusion
 from evensplit.encoding.hashing import Layout, hash_rows, salted, value_codes
@@ -111,7 +112,7 @@ def audit_target(rows: Rows, found: Sample) -> list[Audit]:
         )
 
     def values(name: str) -> Array:
-        column = found.rows[name].take(order)
+        column = found.rows[name].take(from_numpy(order))
         return (
             value_codes(column)
             if rows.profiles[name].kind is Kind.TEXT

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evensplit.arrays import Ints
+from evensplit.encoding.buffers import equals
 from evensplit.engine.checks.audit import Audit
 from evensplit.engine.checks.cuts import OUTSIDE, cut_of_sides
 from evensplit.engine.checks.gate import Subject
@@ -41,8 +42,8 @@ def subject_of_parts(
 
 
 def _unless_future(partition: Partition) -> Ints:
-    reasons = partition.read([REASON_COLUMN])[REASON_COLUMN].to_numpy()
-    return np.where(reasons == Side.AS_OF.label, OUTSIDE, NEW).astype(np.int16)
+    reasons = partition.read([REASON_COLUMN])[REASON_COLUMN]
+    return np.where(equals(reasons, Side.AS_OF.label), OUTSIDE, NEW).astype(np.int16)
 
 
 def _audit_column(found: Mismatch, names: list[str]) -> Audit:

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from evensplit.arrays import Array, Floats, Hashes, Ints
+from evensplit.arrays import Floats, Hashes, Ints
+from evensplit.encoding.buffers import from_numpy, table_of, to_numpy
 from evensplit.encoding.columns import Kind, as_numbers, decoded
 from evensplit.encoding.hashing import factorize, find, salted, value_codes
 from evensplit.encoding.sample import Sample
@@ -63,20 +64,22 @@ def _sample(request: _Request, partition: Partition, marks: Records, cells: Ints
         hashes += salted(value_codes(rows[request.clock]), _SLOT)
     for stratum in request.strata:
         members = np.flatnonzero((cells >= min(stratum)) & (cells <= max(stratum)))
-        chosen = Sample.of(pa.table({"at": members}), hashes[members], request.limit)
-        at = chosen.rows["at"].to_numpy()
+        chosen = Sample.of(table_of({"at": members}), hashes[members], request.limit)
+        at = chosen.rows["at"]
         columns = {name: _plain(rows[name].take(at), *how) for name, how in request.columns.items()}
-        columns[_GROUP] = np.full(len(at), NO_GROUP) if groups is None else groups[at]
+        columns[_GROUP] = from_numpy(
+            np.full(len(at), NO_GROUP) if groups is None else groups[to_numpy(at)]
+        )
         samples.append(replace(chosen, rows=pa.table(columns)))
     return samples
 
 
-def _plain(column: pa.ChunkedArray, kind: Kind, width: int) -> pa.Array | Array:
+def _plain(column: pa.ChunkedArray, kind: Kind, width: int) -> pa.Array:
     if kind is Kind.TEXT:
         array = decoded(column)
         empty = array.null_count == len(array)
         return pa.nulls(len(array), pa.large_binary()) if empty else array.cast(pa.large_binary())
-    values = as_numbers(column, width).astype(np.float64).ravel()
+    values = from_numpy(as_numbers(column, width).astype(np.float64).ravel())
     return pa.FixedSizeListArray.from_arrays(values, width) if kind is Kind.VECTOR else values
 
 
@@ -86,7 +89,7 @@ def values_only(sample: Sample) -> Sample:
 
 def design_of(rows: Rows, sample: Sample, total: int, copies_together: bool) -> Design:
     """The units of a random split of `total` rows, as far as `sample` shows them."""
-    groups, counts = sample.rows[_GROUP].to_numpy(), sample.counts.astype(np.float64)
+    groups, counts = to_numpy(sample.rows[_GROUP]), sample.counts.astype(np.float64)
     heavy = _heavy_copies(rows) if copies_together and not sample.complete else np.zeros(0)
     if (groups == NO_GROUP).all() and not (copies_together and counts.max() > 1):
         return Design(counts, None, total, heavy)

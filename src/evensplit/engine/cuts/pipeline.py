@@ -13,7 +13,6 @@ from evensplit.engine.cuts.chronological import cut_by_time, fit_clocks
 from evensplit.engine.cuts.history import Memory
 from evensplit.engine.cuts.job import Ask, Job
 from evensplit.engine.cuts.points import fit_encoder, standardizes
-from evensplit.engine.cuts.shuffled import cut_shuffled
 from evensplit.engine.cuts.tags import Tags, tag_rows, within_groups
 from evensplit.engine.exchange import Records
 from evensplit.engine.runner import Handle, Runner
@@ -162,6 +161,8 @@ def _ledger(apart: bool, tags: Records, labels: Records) -> Records:
 
 
 def _shuffled(job: Job, tags: Tags, rule: CopyRule, encoder: Encoder) -> _Cut:
+    from evensplit.engine.cuts.shuffled import cut_shuffled  # A cut by time loads no method.
+
     ask = job.ask
     if not ask.options.independent:
         explained = ask.roles.named("target", "stratify", "groups", "ignore")

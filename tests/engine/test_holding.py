@@ -1,0 +1,50 @@
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from evensplit.engine.holding import HELD_VALUES, held
+from evensplit.engine.runner import Runner, ThreadRunner
+from evensplit.engine.table import Table
+
+ROWS = pa.table({name: np.arange(1001) * at for at, name in enumerate("abc")}, metadata={"k": "v"})
+
+
+class Counting:
+    def __init__(self):
+        self.reads = Counter()
+
+    def read(self, columns):
+        self.reads.update(columns)
+        return ROWS.select(columns)
+
+
+class Damaged:
+    def read(self, columns):
+        raise OSError("cut short")
+
+
+@pytest.mark.parametrize("runner", [Runner(), ThreadRunner()])
+def test_slices_give_every_row_and_each_column_is_read_once(runner):
+    source = Counting()
+    table = held(runner, Table(ROWS.schema, [source], 2**24), 2**24)
+    assert len(table.partitions) == 4
+    for columns in (["c", "a"], ["a", "b", "c"]):
+        rows = pa.concat_tables(
+            runner.compute([runner.defer(p.read, columns) for p in table.partitions])
+        )
+        assert rows.equals(ROWS.select(columns), check_metadata=True)
+    assert sum(len(each.read([])) for each in table.partitions) == len(ROWS)
+    assert source.reads == dict.fromkeys("abc", 1)
+
+
+def test_a_large_table_is_not_held():
+    table = Table(ROWS.schema, [Counting()], 3003)
+    assert held(ThreadRunner(), table, HELD_VALUES + 1) is table
+
+
+def test_an_error_while_reading_ahead_reaches_the_pass():
+    table = held(ThreadRunner(), Table(ROWS.schema, [Damaged()], 3003), 3003)
+    with pytest.raises(OSError, match="cut short"):
+        table.partitions[0].read(["a"])
