@@ -170,3 +170,9 @@ def test_fold_strategies(method, strategy):
 def test_a_quadratic_method_refuses_a_large_table_with_an_estimate():
     with pytest.raises(es.InputError, match=r"would take about [\d,]+ minutes.*method='herding'"):
         es.split(normal(1_000_000, 4), method=es.Herding(exact=True))
+
+
+def test_herding_in_blocks_does_not_shun_the_outermost_rows():
+    x = np.random.default_rng(0).normal(size=(200_000, 10))
+    outermost = np.argsort(np.linalg.norm(x, axis=1))[-2000:]
+    assert np.isin(outermost, es.split(x, method="herding").test).mean() > 0.178

@@ -13,7 +13,7 @@ import numpy as np
 from evensplit.arrays import Floats, Ints
 from evensplit.jit import vectorised
 from evensplit.kernels import WIDE, kernel_matrix, kernel_sums, own_kernel_sums
-from evensplit.methods.landmarks import Landmarks
+from evensplit.methods.feedback import Bands, Feedback, spread_landmarks
 from evensplit.methods.request import Aim, Most, Request, Selection, merge_details
 from evensplit.methods.swaps import Picker, scratch_for
 from evensplit.quotas import shares_of
@@ -22,6 +22,8 @@ _CANDIDATES_PER_PICK = 32
 _STORED_ROWS = 4096
 """Wide rows are multiplied once, into a stored matrix, if their block is no larger."""
 _SPLIT_SAMPLE = 256
+_BANDED_BLOCKS = 8
+"""Fewer leave no time to learn the bands' bias."""
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,19 @@ def select_in_blocks(
     sizes = np.array([len(rows) for rows, _ in blocks])
     masses = sizes if aim is None else np.array([aim.weights[near].sum() for _, near in blocks])
     quotas = _quotas(request.n, masses, sizes)
-    feedback = None
+    feedback = bands = None
     if len(blocks) > 1:
-        feedback = _Feedback(Landmarks.of(points, landmark_count, decay, rng))
+        feedback = Feedback(spread_landmarks(points, landmark_count, decay, rng))
         if aim is not None:
             feedback.add(aim.points, -request.n * aim.weights)
+        elif len(blocks) >= _BANDED_BLOCKS:
+            bands = Bands(points, feedback.landmarks)
     aims = [_local_aim(aim, points[rows], near) for rows, near in blocks] if aim else None
     if feedback is not None and aims is not None:
         for local, quota in zip(aims, quotas, strict=True):
             feedback.add(local.points, quota * local.weights)
     chosen, details = [], []
-    run = _Run(decay, feedback, choose, request.surplus, scratch_for(points))
+    run = _Run(decay, feedback, bands, choose, request.surplus, scratch_for(points))
     for at in rng.permutation(len(blocks)):
         if quotas[at]:
             rows = blocks[at][0]
@@ -80,26 +84,13 @@ def _local_aim(aim: Aim, points: Floats, near: Ints) -> Aim:
     return Aim(aim.points[near], aim.weights[near] / aim.weights[near].sum())
 
 
-class _Feedback:
-    def __init__(self, landmarks: Landmarks) -> None:
-        self.landmarks = landmarks
-        self.error = np.zeros(len(landmarks.points))
-
-    def add(self, points: Floats, weights: Floats) -> None:
-        self.error += self.landmarks.sums(points, np.zeros(len(points), int), 1, weights)[0]
-
-    def coefficients(self) -> Floats:
-        """Weights on the landmarks whose kernel sum is the error's potential."""
-        whitening = self.landmarks.whitening
-        return whitening @ (self.error.astype(whitening.dtype) @ whitening)
-
-
 @dataclass(frozen=True)
 class _Run:
     """What all blocks share."""
 
     decay: float
-    feedback: _Feedback | None
+    feedback: Feedback | None
+    bands: Bands | None
     choose: Choose
     earlier: tuple[Floats, Floats] | None
     scratch: Floats
@@ -121,21 +112,22 @@ def _select_block(
     else:
         data_term = kernel_sums(points, target.points, target.weights, decay)
     if feedback is not None:
-        values = feedback.landmarks.values(points)
-        potential = values @ feedback.coefficients()
+        potential, mean_values = feedback.survey(points)
+        if run.bands is not None:
+            potential += run.bands.potential(bands := run.bands.of(points))
         data_term = data_term - (potential - potential.mean()) / n
     if run.earlier is not None:
         data_term = data_term - kernel_sums(points, *run.earlier, decay) / n
     picker = Picker(points, data_term, decay, matrix, run.scratch)
     details = run.choose(Block(points, n, target, picker))
     if feedback is not None:
-        surplus = np.full(len(points), 0 if aim else -n / len(points), points.dtype)
-        surplus[picker.chosen] += 1
+        feedback.add(points[picker.chosen], np.ones(n))
         if aim is None:
-            feedback.error += surplus @ values
+            feedback.error -= n * mean_values
         else:
-            feedback.add(points[picker.chosen], np.ones(n))
             feedback.add(aim.points, -n * aim.weights)
+    if run.bands is not None:
+        run.bands.add(bands, picker.chosen)
     return picker.chosen, details
 
 

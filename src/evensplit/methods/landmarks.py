@@ -36,9 +36,6 @@ class Landmarks:
         whitening[0] = -whitening.sum(axis=0)
         return cls(drawn, decay, typical, whitening)
 
-    def values(self, points: Floats) -> Floats:
-        return kernel_matrix(points, self.points, self.decay)
-
     def sums(self, points: Floats, slots: Ints, count: int, mass: Floats) -> Floats:
         """For each of `count` slots, Σ mass × (kernel values − typical) over its points."""
         sums = np.zeros((count, len(self.points)), points.dtype)
