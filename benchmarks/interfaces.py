@@ -5,7 +5,7 @@
 Python is a warm call on a pandas frame, and "files" is pandas reading and writing that frame.
 The command line is a whole process. The operator is its `execute` in a new process, which
 includes loading the library but not Airflow's own start. The ratios are to Python plus files.
-Each time is the shortest of three, unless one run takes over 5 s.
+Each time is the shortest of three, unless the first takes over 2 s.
 """
 
 import argparse
@@ -86,7 +86,7 @@ def seconds_of(function, *arguments, repeats=REPEATS, **keywords):
 def shortest(run):
     """`run` gives its seconds, or a word for why there are none."""
     first = run()
-    if isinstance(first, str) or first > 5:
+    if isinstance(first, str) or first > 2:
         return first
     return min(first, *(run() for _ in range(REPEATS - 1)))
 

@@ -7,6 +7,7 @@ import pytest
 import evensplit as es
 from evensplit.engine.runner import Runner
 from evensplit.engine.timeline import Timeline
+from evensplit.guards.clock import Clock
 from evensplit.spec.moment import RunMoment
 from tests.cuts.tables import normal, sides_per
 
@@ -37,6 +38,22 @@ def daily(**columns):
 def test_the_last_rows_are_tested_on_any_clock(clock):
     table = normal(100).assign(t=clock).sample(frac=1, random_state=0)
     assert sorted(table.index[es.split(table, time="t").test]) == list(range(80, 100))
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Europe/Paris", "+05:30", "UTC+01:00"])
+@pytest.mark.parametrize(
+    ("unit", "tick"),
+    [
+        ("us", 0),
+        ("us", 1_720_000_000_123_000),
+        ("ns", 10**18),
+        ("ns", -(10**17) + 1),
+        ("us", 2**58),
+    ],
+)
+def test_a_moment_is_shown_as_pandas_shows_it(zone, unit, tick):
+    zone = None if tick == 2**58 else zone  # No zone has rules for the year 11,000.
+    assert Clock("t", unit, zone).show(tick) == pd.Timestamp(tick, unit=unit, tz=zone).isoformat()
 
 
 def test_no_day_is_on_both_sides():
@@ -95,6 +112,7 @@ def test_a_cut_can_be_a_date(start):
         ({}, {"gap": "90d"}, "No row is left on the train side .80 rows purged for gap"),
         ({}, {"as_of": "2020-01-01"}, "leaves 0 of the 100 rows"),
         ({}, {"as_of": "01/02/2024"}, "not a date"),
+        ({}, {"as_of": "0000-01-01"}, "not a date"),
         ({}, {"as_of": datetime(2024, 3, 1, tzinfo=UTC)}, "has a time zone"),
         ({}, {"test_start": "2030-01-01"}, "runs from 2024-01-01"),
         ({}, {"test_start": "2024-03-01", "test_size": 0.1}, "Keep one"),

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from evensplit.engine.holding import HELD_VALUES, held
+from evensplit.engine.holding import HELD_BYTES, Holder
 from evensplit.engine.runner import Runner, ThreadRunner
 from evensplit.engine.table import Table
 
@@ -28,7 +28,7 @@ class Damaged:
 @pytest.mark.parametrize("runner", [Runner(), ThreadRunner()])
 def test_slices_give_every_row_and_each_column_is_read_once(runner):
     source = Counting()
-    table = held(runner, Table(ROWS.schema, [source], 2**24), 2**24)
+    table = Holder(runner).hold(Table(ROWS.schema, [source], 2**24))
     assert len(table.partitions) == 4
     for columns in (["c", "a"], ["a", "b", "c"]):
         rows = pa.concat_tables(
@@ -40,11 +40,19 @@ def test_slices_give_every_row_and_each_column_is_read_once(runner):
 
 
 def test_a_large_table_is_not_held():
-    table = Table(ROWS.schema, [Counting()], 3003)
-    assert held(ThreadRunner(), table, HELD_VALUES + 1) is table
+    table = Table(ROWS.schema, [Counting()], HELD_BYTES)
+    assert Holder(ThreadRunner()).hold(table) is table
+
+
+def test_no_more_is_kept_once_the_room_is_full_whatever_the_guess():
+    sources, holder = [Counting() for _ in range(10)], Holder(Runner())
+    holder.room = 3 * ROWS.nbytes
+    for partition in holder.hold(Table(ROWS.schema, sources, 10)).partitions * 2:
+        assert partition.read(["a", "b", "c"]).equals(ROWS)
+    assert [each.reads["a"] for each in sources] == [1] * 3 + [2] * 7
 
 
 def test_an_error_while_reading_ahead_reaches_the_pass():
-    table = held(ThreadRunner(), Table(ROWS.schema, [Damaged()], 3003), 3003)
+    table = Holder(ThreadRunner()).hold(Table(ROWS.schema, [Damaged()], 3003))
     with pytest.raises(OSError, match="cut short"):
         table.partitions[0].read(["a"])

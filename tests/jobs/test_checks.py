@@ -70,6 +70,17 @@ def test_the_check_reads_the_folders_and_not_the_manifest(source, output, harm):
     assert run_check(output, DEFAULT)["questions"]["sound"]["status"] == "failed"
 
 
+@pytest.mark.parametrize("roles", [{"independent": True}, {"time": "day"}])
+def test_a_null_is_not_taken_for_the_first_fold_or_side(tmp_path, output, roles):
+    admissions().to_parquet(tmp_path / "t.parquet")
+    run_folds(tmp_path / "t.parquet", output, FoldOptions(key="row", n_splits=3, **roles))
+    (part,) = (output / "rows").iterdir()
+    rows = pd.read_parquet(part)
+    mark = rows.columns[-1]
+    rows.assign(**{mark: rows[mark].astype("Int32").mask(rows[mark] == 0)}).to_parquet(part)
+    assert run_check(output, DEFAULT)["questions"]["sound"]["status"] == "failed"
+
+
 def test_a_damaged_part_is_named(source, output):
     run_split(source, output, KEYED)
     (part,) = (output / "test").iterdir()

@@ -1,46 +1,75 @@
-"""Keep a modest table in memory between passes, and share it among this machine's threads."""
+"""Keep modest tables in memory between passes, and share them among this machine's threads."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from threading import Lock, Thread
+from threading import Lock
 
 import pyarrow as pa
 
 from evensplit.engine.runner import Runner, ThreadRunner
 from evensplit.engine.table import Partition, Table
 
-HELD_VALUES = 2**26
+HELD_BYTES = 2**29
 _SLICE_VALUES = 2**21
 _SLICES = 4
+
+
+class Holder:
+    """Columns are kept until they fill `HELD_BYTES`. Further ones are read anew in each pass."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.room = HELD_BYTES
+        self._runner, self._ahead = runner, ThreadPoolExecutor(1)
+
+    def hold(self, table: Table) -> Table:
+        values = table.values or 0
+        if 8 * values > HELD_BYTES or self._runner.client is not None:
+            return table
+        count = max(min(values // _SLICE_VALUES, _SLICES) // len(table.partitions), 1)
+        kept = [_Columns(self, partition, count) for partition in table.partitions]
+        if isinstance(self._runner, ThreadRunner):
+            # Arrow reads while the interpreter loads Dask and the compiled loops. An error here
+            # is met again by the pass that needs those columns.
+            self._ahead.submit(kept[0].read, table.columns)
+        slices = [_Slice(each, at, count) for each in kept for at in range(count)]
+        return replace(table, partitions=slices)
+
+    def close(self) -> None:
+        """Stop reading ahead."""
+        self._ahead.shutdown(cancel_futures=True)
 
 
 class _Columns:
     """Those of a partition that have been asked for."""
 
-    def __init__(self, partition: Partition, readers: int) -> None:
-        self._partition, self._readers = partition, readers
-        self._held: dict[str, tuple[pa.Field, pa.ChunkedArray]] = {}
-        self._metadata = None
+    def __init__(self, holder: Holder, partition: Partition, slices: int) -> None:
+        self._holder, self._partition, self._slices = holder, partition, slices
+        self._kept: dict[str, pa.Table] = {}
         self._lock = Lock()
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         if not columns:
             return self._partition.read(columns)
         with self._lock:
-            if missing := [name for name in columns if name not in self._held]:
-                self._load(missing)
-        fields, arrays = zip(*(self._held[name] for name in columns), strict=True)
-        return pa.Table.from_arrays(arrays, schema=pa.schema(fields, self._metadata))
+            loaded = self._load([name for name in columns if name not in self._kept])
+            found = self._kept | loaded
+            # All slices of a partition need it at once, so that much is kept in any case.
+            if self._holder.room > 0 or self._slices > 1:
+                self._holder.room -= sum(each.nbytes for each in loaded.values())
+                self._kept = found
+        chosen = [found[name] for name in columns]
+        schema = pa.schema([each.field(0) for each in chosen], chosen[0].schema.metadata)
+        return pa.Table.from_arrays([each.column(0) for each in chosen], schema=schema)
 
-    def _load(self, columns: Sequence[str]) -> None:
+    def _load(self, columns: Sequence[str]) -> dict[str, pa.Table]:
         """With several threads, since those of the other slices wait."""
-        shares = [columns[at :: self._readers] for at in range(min(self._readers, len(columns)))]
-        with ThreadPoolExecutor(len(shares)) as pool:
-            for rows in pool.map(self._partition.read, shares):
-                self._held |= {field.name: (field, rows[field.name]) for field in rows.schema}
-                self._metadata = rows.schema.metadata
+        shares = [columns[at :: self._slices] for at in range(min(self._slices, len(columns)))]
+        with ThreadPoolExecutor(self._slices) as pool:
+            tables = pool.map(self._partition.read, shares)
+        return {
+            name: rows.select([at]) for rows in tables for at, name in enumerate(rows.schema.names)
+        }
 
 
 @dataclass(frozen=True)
@@ -53,24 +82,3 @@ class _Slice:
         rows = self.columns.read(columns)
         start, stop = (len(rows) * at // self.count for at in (self.number, self.number + 1))
         return rows[start:stop]
-
-
-def _read_ahead(kept: Sequence[_Columns], columns: Sequence[str]) -> None:
-    with suppress(Exception):  # The pass that needs those columns will meet the error again.
-        for each in kept:
-            each.read(columns)
-
-
-def held(runner: Runner, table: Table, values: int) -> Table:
-    """`values` is a generous guess at the size. A larger table is read anew in each pass."""
-    if values > HELD_VALUES or hasattr(runner, "client"):
-        return table
-    wanted = min((table.values or 0) // _SLICE_VALUES, _SLICES)
-    count = max(wanted // len(table.partitions), 1)
-    kept = [_Columns(partition, count) for partition in table.partitions]
-    if isinstance(runner, ThreadRunner):
-        # Arrow reads without the interpreter, which meanwhile loads Dask and the compiled loops.
-        Thread(target=_read_ahead, args=(kept, table.columns)).start()
-    return replace(
-        table, partitions=[_Slice(each, at, count) for each in kept for at in range(count)]
-    )

@@ -22,6 +22,9 @@ _FAN_IN = 16
 class Runner:
     """Runs each task as it is named. A small table is done before Dask would have loaded."""
 
+    client: Any = None
+    """Of a cluster."""
+
     def defer(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         with serial_blas():
             return function(*arguments)
@@ -40,10 +43,10 @@ class Runner:
 
     def adopt(self, handles: Sequence[Handle], owner: "Runner") -> list[Handle]:
         """Handles of another runner, such as an earlier run's, made usable here."""
-        client = getattr(self, "client", None)
-        if owner is self or (client is not None and client is getattr(owner, "client", None)):
+        client = self.client
+        if owner is self or (client is not None and client is owner.client):
             return self.keep(handles)
-        if client is not None and not hasattr(owner, "client") and all(map(is_lazy, handles)):
+        if client is not None and owner.client is None and all(map(is_lazy, handles)):
             return self.keep(handles)  # Recipes, such as reading a file, run anywhere.
         return self.share(owner.compute(handles))
 

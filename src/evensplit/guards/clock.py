@@ -1,6 +1,7 @@
 """A time column as plain numbers, and the user's moments and durations on the same scale."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import isfinite
@@ -72,8 +73,14 @@ class Clock:
         unit, tick = ("ns", int(tick)) if nano else ("us", micro)
         try:
             moment = from_numpy(np.array([tick])).view(pa.timestamp(unit, self.zone))[0].as_py()
-        except OverflowError:  # Past the year 9999.
-            return str(np.datetime64(micro, "us"))
+        except (
+            OverflowError,
+            KeyError,
+            ValueError,
+        ):  # An odd year or zone. pandas is slow to load.
+            from pandas import Timestamp
+
+            moment = Timestamp(tick, unit=unit, tz=self.zone)
         return str(moment.isoformat())
 
     def moment(self, argument: str, value: Any) -> Tick | None:
@@ -105,16 +112,14 @@ class Clock:
             return value, 0
         from pandas import NaT, Timestamp
 
-        try:
+        with suppress(ValueError):
             year = isinstance(value, int) and 1000 <= value <= 9999
             moment = NaT if isinstance(value, Real) and not year else Timestamp(str(value))
             if moment.tzinfo is None and self.zone:
                 moment = moment.tz_localize(self.zone)
-        except ValueError:
-            moment = NaT
-        if moment is NaT or (isinstance(value, str) and not value[:4].isdigit()):
-            raise InputError(f"{argument}={value!r} is not a date. Write it as 2024-01-31T12:00.")
-        return moment.to_pydatetime(warn=False), int(moment.nanosecond)
+            if moment is not NaT and not (isinstance(value, str) and not value[:4].isdigit()):
+                return moment.to_pydatetime(warn=False), int(moment.nanosecond)
+        raise InputError(f"{argument}={value!r} is not a date. Write it as 2024-01-31T12:00.")
 
     def duration(self, argument: str, value: Any) -> Tick:
         if value is None:
@@ -131,10 +136,10 @@ class Clock:
         if value == 0:
             return 0
         # The usual forms need no pandas, which is slow to load.
-        if isinstance(value, str) and (plain := _PLAIN_LENGTH.fullmatch(value)):
-            value = timedelta(seconds=int(plain[1]) * _SECONDS[plain[2]])
-        if type(value) is timedelta:
-            ticks = value // timedelta(microseconds=1) * (1000 if self.unit == "ns" else 1)
+        plain = isinstance(value, str) and _PLAIN_LENGTH.fullmatch(value)
+        length = timedelta(seconds=int(plain[1]) * _SECONDS[plain[2]]) if plain else value
+        if type(length) is timedelta:
+            ticks = length // timedelta(microseconds=1) * (1000 if self.unit == "ns" else 1)
             if ticks < NEVER:
                 return ticks
         from pandas import Timedelta

@@ -63,9 +63,7 @@ def run_check(
     inputs, scratch = [stored, earlier.rows, earlier.since], stored.location / OWN
     with Tables(scheduler, inputs, options, reading or ReadOptions(), scratch) as tables:
         found, runner = parts_as_found(stored.location, manifest), tables.runner
-        parts = {
-            part: without_row_labels(tables.held(table, stored)) for part, table in found.items()
-        }
+        parts = {part: without_row_labels(tables.hold(table)) for part, table in found.items()}
         known: dict[str, Any] = {"record": manifest.record, "baseline": earlier.open(tables)}
         if ROWS in parts:
             ledgers = runner.map(partial(read_folds, manifest.fold_columns), parts[ROWS].partitions)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from evensplit.engine.cluster import open_runner
-from evensplit.engine.holding import held
+from evensplit.engine.holding import Holder
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import Table
 from evensplit.guards.roles import SEVERAL
@@ -18,7 +18,7 @@ from evensplit.storage.location import Location, as_location
 from evensplit.storage.manifest import Manifest, is_output, read_manifest
 from evensplit.storage.rows import count_values, rows_seen
 from evensplit.storage.schemas import row_labels
-from evensplit.storage.sources import BYTES_PER_VALUE, Source, list_source, open_source
+from evensplit.storage.sources import Source, list_source, open_source
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,7 @@ class Output:
 
     @property
     def values(self) -> int:
-        """Long texts and lists show only in the files' sizes."""
-        stored = sum(file["bytes"] for files in self.manifest.parts.values() for file in files)
-        return max(count_values(self.manifest), stored // BYTES_PER_VALUE)
+        return count_values(self.manifest)
 
 
 def find_rows(where: str | Location) -> Source | Output:
@@ -83,6 +81,7 @@ class Tables(ExitStack):
         values = sum(each.values for each in inputs if each)
         opened = scheduler(values) if callable(scheduler) else open_runner(scheduler, values)
         self.runner: Runner = self.enter_context(opened)
+        self._holder = Holder(self.runner)
         self.push(self._blame_a_change)
 
     def open(self, rows: Source | Output) -> Table:
@@ -90,16 +89,17 @@ class Tables(ExitStack):
 
     def open_whole(self, rows: Source | Output) -> Table:
         if isinstance(rows, Output):
-            return self.held(rows_seen(rows.location, rows.manifest), rows)
+            return self.hold(rows_seen(rows.location, rows.manifest))
         # The reading options are refused only if no table could use them.
         idle = not rows.is_text and any(source.is_text for source in self._sources)
-        scratch = self._scratch if getattr(self.runner, "client", None) else None
+        scratch = self._scratch if self.runner.client else None
         reading = ReadOptions() if idle else self._reading
         opened = open_source(rows, self.runner, reading, scratch, self._dates, self._labels)
-        return self.held(self.enter_context(opened), rows)
+        return self.hold(self.enter_context(opened))
 
-    def held(self, table: Table, rows: Source | Output) -> Table:
-        return held(self.runner, table, max(table.values or 0, rows.values))
+    def hold(self, table: Table) -> Table:
+        self.callback(self._holder.close)  # Before any converted text is removed.
+        return self._holder.hold(table)
 
     def _blame_a_change(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         """A source that changes under a run can cause any error, or none."""

@@ -25,7 +25,7 @@ _NEIGHBOURHOOD = 1024
 """Rows searched for neighbours, in a chunk too large to search whole."""
 _SEARCHED_AT_ONCE = 256
 _POSITION, _NO_KEY = 2**14 - 1, 2**32 - 1
-_RATE = 0.12
+_REFIT_ROUNDS, _REFIT_RATE = 60, 0.12
 
 
 @dataclass(frozen=True)
@@ -151,13 +151,13 @@ class Forest:
     def __init__(self, lesson: Lesson) -> None:
         self.lesson, bins = lesson, lesson.bins
         shape = (24, 3, max(round(bins.shape[1] * 0.5), 1))
-        self.trees = []
+        self.grown = []
         for _ in range(60 if lesson.is_whole else 12):
             half = lesson.draw_units(2).view(bool)
             for bag in (half, ~half):
                 bag &= lesson.fitted
                 nodes = lesson.grow(bins, lesson.goals, np.flatnonzero(bag), shape)
-                self.trees.append((trees.leaves_of(bins, nodes), bag, len(nodes)))
+                self.grown.append((trees.leaves_of(bins, nodes), bag, len(nodes)))
         self.overall = self._predict(np.zeros(len(bins), np.int64), leave_out=False)
 
     def typical(self) -> Floats:
@@ -169,7 +169,7 @@ class Forest:
     def _predict(self, folds: Ints, leave_out: bool) -> Floats:
         goals, fold_count = self.lesson.goals, folds.max() + 1
         votes = np.zeros((len(goals), goals.shape[1] + 1), np.float32)
-        for leaf, bag, nodes in self.trees:
+        for leaf, bag, nodes in self.grown:
             sums = _leaf_sums(leaf, folds, bag, goals, (nodes, fold_count))
             if leave_out:
                 _sum_other_folds(sums)
@@ -227,7 +227,7 @@ class Boosting:
                 _add_steps(trees.leaves_of(held, nodes), steps, predictions)
             self.overall[out] = predictions
         if lesson.is_whole:
-            self.trees = self._boost(lesson.fitted, 60, _RATE, 5)
+            self.grown = self._boost(lesson.fitted, _REFIT_ROUNDS, _REFIT_RATE, 5)
 
     def _boost(
         self, bag: Mask, rounds: int, rate: float, depth: int
@@ -249,8 +249,8 @@ class Boosting:
         fitted, predictions = self.lesson.fitted, np.zeros_like(self.overall)
         for fold in range(folds.max() + 1):
             residuals, bag = self.lesson.goals[fitted], folds[fitted] != fold
-            for nodes, leaf, _ in self.trees:
-                _descend(leaf, len(nodes), bag, _RATE, residuals)
+            for nodes, leaf, _ in self.grown:
+                _descend(leaf, len(nodes), bag, _REFIT_RATE, residuals)
             out = fitted & (folds == fold)
             predictions[out] = self.lesson.goals[out] - residuals[~bag]
         return np.array([predictions, self.overall])

@@ -46,7 +46,7 @@ class Pilots:
 
     def typical_losses(self) -> Floats:
         """Rows × features of the loss that each row would have, whatever the split."""
-        losses = self._losses([learner.typical() for learner in self.learners])
+        losses = self._losses_of([learner.typical() for learner in self.learners])
         return _decorrelated(losses, None)
 
     def losses_in(self, folds: Ints, usual: Floats | None) -> Floats:
@@ -58,9 +58,9 @@ class Pilots:
         return means
 
     def _losses_in(self, folds: Ints) -> Floats:
-        return self._losses([learner.given(folds) for learner in self.learners])
+        return self._losses_of([learner.given(folds) for learner in self.learners])
 
-    def _losses(self, predictions: list[Floats]) -> Floats:
+    def _losses_of(self, predictions: list[Floats]) -> Floats:
         residuals = (self.lesson.goals - np.vstack(predictions)) * self.lesson.known[:, None]
         return _losses(residuals, self.is_class)
 

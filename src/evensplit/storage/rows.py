@@ -10,6 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from evensplit.encoding.buffers import equals, to_numpy
+from evensplit.engine.checks.cuts import OUTSIDE
 from evensplit.engine.exchange import Records
 from evensplit.engine.frames import take_rows
 from evensplit.engine.table import InMemory, Partition, Table
@@ -114,7 +115,7 @@ def count_values(manifest: Manifest) -> int:
 def read_folds(names: Sequence[str], partition: Partition) -> Records:
     """The columns of `Manifest.fold_columns`, as a ledger."""
     rows = partition.read(names)
-    return {name.removeprefix(PREFIX): to_numpy(rows[name]) for name in names}
+    return {name.removeprefix(PREFIX): to_numpy(rows[name], OUTSIDE) for name in names}
 
 
 def _part_files(

@@ -13,7 +13,7 @@ from evensplit.storage.files import SourceChanged, SourceFile, find_files, is_te
 from evensplit.storage.location import Location
 from evensplit.storage.parquet import parquet_table
 
-BYTES_PER_VALUE = 2
+_BYTES_PER_VALUE = 2
 """On the low side, since files are compressed."""
 
 
@@ -32,7 +32,7 @@ class Source:
     @property
     def values(self) -> int:
         """A guess at rows × columns, good enough for choosing a runner."""
-        return sum(file.size for file in self.files) // BYTES_PER_VALUE
+        return sum(file.size for file in self.files) // _BYTES_PER_VALUE
 
     def ensure_unchanged(self) -> None:
         if changed := set(self.files) ^ set(find_files(self.location)):
