@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 import pytest
+from s3fs.errors import EREMOTEIO
 
 from evensplit.errors import InputError
 from evensplit.storage import objects, publishing
@@ -150,7 +151,9 @@ def test_attempts_that_publish_in_the_same_instant(store, words):
             attempts = [pool.submit(publish, output, word, barrier.wait) for word in words]
         errors = [each.exception() for each in attempts if each.exception()]
         assert standing(output) in words
-        assert all(isinstance(error, publishing.PublishingError) for error in errors), errors
+        # rclone keeps keys in folders, and may answer a race for one with an internal error.
+        ours = [e for e in errors if getattr(e.__cause__, "errno", None) != EREMOTEIO]
+        assert all(isinstance(error, publishing.PublishingError) for error in ours), repr(ours)
         assert len(errors) < len(set(words))
 
 
