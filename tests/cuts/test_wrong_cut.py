@@ -73,6 +73,11 @@ def test_codes_are_a_key_only_if_rows_that_share_one_are_alike():
         es.split(table.assign(x0=table.x0 + np.sin(codes)))
 
 
+def test_measurements_typed_as_text_are_not_codes():
+    table = rdataset("dslabs", "reported_heights")
+    assert len(es.split(table, ignore="time_stamp").test) == 219
+
+
 def test_an_index_counts_as_a_column():
     table = normal(400).assign(patient=np.arange(400) // 8).set_index("patient")
     with pytest.raises(es.GuardError, match="groups='patient'"):

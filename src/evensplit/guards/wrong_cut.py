@@ -95,7 +95,8 @@ def _repeats_a_key(profile: Profile, sample: Sample, encoder: Encoder) -> bool:
     values = _examples(profile)
     coded = np.mean([bool(re.fullmatch(r"[\w@.:#-]*\d[\w@.:#-]*", v)) for v in values]) >= 0.8
     wordy = np.mean([value.count(" ") for value in values]) >= 4
-    if wordy or levels.distinct < (_FEWEST_CODES if coded else _FEWEST_WORDS):
+    measured = np.mean([bool(re.fullmatch(r"\d+\.\d+", value)) for value in values]) >= 0.1
+    if wordy or measured or levels.distinct < (_FEWEST_CODES if coded else _FEWEST_WORDS):
         return False
     return _may_be_alike(profile, sample, encoder)
 
