@@ -21,9 +21,11 @@ from evensplit.methods.request import Most
 
 _MOST_PARTS = 20
 _EVEN_ENOUGH = 1.08
-_FEWEST_FEATURES, MOST_FEATURES = 8, 384
+_FEWEST_FEATURES, _MOST_FEATURES = 8, 448
 _TEST_ROWS_PER_FEATURE = 6
 _LOSS_SHARE = 0.7
+_LARGE_LOSS_SHARE = 0.3
+"""Many rows cancel the losses all but exactly, even at a low weight."""
 _REFIT_LOSS_SHARE = 0.9
 _REFIT_GAINS = (0.1, 0.05, 0.02)
 """After a refit, a trade must remove such a share of the error, so that the fits stay valid."""
@@ -42,7 +44,8 @@ def improve(chunk: Chunk, sides: Ints, first_trains: bool) -> dict[str, Any]:
         sums = dealer.deal(dealer.smooth)
     else:
         details["pilots"] = PILOTS
-        sums = dealer.deal(dealer.with_losses(pilots.typical_losses(), _LOSS_SHARE))
+        share = _LOSS_SHARE if pilots.lesson.is_whole else _LARGE_LOSS_SHARE
+        sums = dealer.deal(dealer.with_losses(pilots.typical_losses(), share))
         if pilots.lesson.is_whole and dealer.makes_folds:
             sums = _refit(dealer, pilots, first_trains)
     dealer.write_sides(sides, sums)
@@ -77,7 +80,7 @@ class _Dealer:
         self.parts = _cut_into_parts(chunk, sides, self.counts)
 
         tested = smallest * chunk.units.sizes.sum() / sizes.sum()
-        count = int(np.clip(tested / _TEST_ROWS_PER_FEATURE, _FEWEST_FEATURES, MOST_FEATURES))
+        count = int(np.clip(tested / _TEST_ROWS_PER_FEATURE, _FEWEST_FEATURES, _MOST_FEATURES))
         self.market = market = Market.of(chunk, self.parts, len(self.side_of_part), count)
         background = chunk.background
         landmarks = (

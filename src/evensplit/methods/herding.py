@@ -38,7 +38,9 @@ def _effort(rows: int, width: int) -> tuple[int, int]:
     if 32 <= width < WIDE:  # Distances are dear here, and larger blocks gain little.
         return 1024, 192
     # A small table can afford more, and a large one has more to gain from it.
-    return (2304, 256) if 2**16 < rows < 400_000 else (4096, min(768, rows // 64))
+    if rows <= 2**16:
+        return 4096, min(768, rows // 64)
+    return (3584, 320) if rows < 400_000 else (6144, 768)
 
 
 def _herd_and_swap(block: Block) -> dict[str, Any]:

@@ -22,7 +22,6 @@ from evensplit.engine.exchange import BUCKET_ROWS, Records
 from evensplit.engine.runner import Handle
 from evensplit.engine.table import Partition
 from evensplit.kernels import WIDE
-from evensplit.methods.balanced import MOST_FEATURES
 from evensplit.methods.chunk import Background
 from evensplit.methods.features import MOST_MOVABLE
 from evensplit.methods.landmarks import Landmarks
@@ -31,6 +30,7 @@ from evensplit.units import FREE
 
 _UNITS_PER_CHUNK = 500_000
 """One chunk of movable units can cancel the error of this many."""
+_FEATURES = 384
 _LARGEST_SHARE = 0.25
 _DEVIATIONS = 8
 """The movable rows of each class and side must outnumber so many of its standard deviations."""
@@ -79,7 +79,7 @@ def thinned(
     if work.pointer is None:
         return work, rows
     points = work.pointer.encoder.encode(sample.rows)
-    landmarks = Landmarks.of(points, MOST_FEATURES, 0.0, np.random.default_rng(work.seed))
+    landmarks = Landmarks.of(points, _FEATURES, 0.0, np.random.default_rng(work.seed))
     add_up = partial(_sums, work.pointer, landmarks, work.side_count)
     parts = runner.map(add_up, job.ask.table.partitions, rows)
     sums = runner.total(parts, "Summing features")
