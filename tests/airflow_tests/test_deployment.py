@@ -204,7 +204,8 @@ def test_a_browser_shows_the_report_in_the_tab_of_a_failed_gate(airflow, weeks):
         browser = playwright.chromium.launch(
             executable_path=program("chromium"), args=QUIET_BROWSER
         )
-        page = browser.new_page(base_url=airflow.url, viewport={"width": 1500, "height": 1000})
+        # Wide enough, in any font, that Airflow folds no tab into its "More" menu.
+        page = browser.new_page(base_url=airflow.url, viewport={"width": 2200, "height": 1000})
         page.set_default_timeout(120_000)
         page.goto("/auth/login/")
         page.fill("#username", "admin")
