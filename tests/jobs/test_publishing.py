@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
@@ -10,6 +11,7 @@ import pytest
 from s3fs.errors import EREMOTEIO
 
 from evensplit.errors import InputError
+from evensplit.storage import manifest as manifests
 from evensplit.storage import objects, publishing
 from evensplit.storage.location import as_location
 from evensplit.storage.manifest import Manifest, fingerprint_of, read_claims
@@ -68,7 +70,7 @@ def standing(output):
     return word
 
 
-def before_step(patch, number, action, lasting=False):
+def before_step(patch, number, action, lasting=False, reads=False):
     """Run `action` before this thread's `number`th change to storage. Says whether it came."""
     steps, came, thread = count(), [], threading.current_thread()
 
@@ -84,6 +86,8 @@ def before_step(patch, number, action, lasting=False):
 
     for name in STEPS:
         patch.setattr(objects, name, wrap(getattr(objects, name)))
+    for name in ("names_in", "read_bytes") * reads:
+        patch.setattr(manifests, name, wrap(getattr(manifests, name)))
     return came
 
 
@@ -139,6 +143,27 @@ def test_a_rival_that_runs_between_any_two_steps_mixes_nothing(store, earlier, r
         assert read_claims(output)[-1].version <= 1 + bool(earlier) + (rival == "other")
         if not came:
             break
+
+
+def test_a_twin_that_sweeps_between_any_two_reads_causes_no_crash(tmp_path):
+    for step in count():
+        output = as_location(tmp_path / f"out{step}")
+
+        def finish_and_sweep(output=output):
+            publishing.sweep(output, publish(output, "same").fingerprint)
+
+        def overtake():
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(finish_and_sweep).result()
+
+        with pytest.MonkeyPatch.context() as patch:
+            came = before_step(patch, step, overtake, reads=True)
+            with suppress(OSError):  # The job then looks for its twin's output.
+                publish(output, "same")
+        assert standing(output) == "same"
+        if not came:
+            break
+    assert step > 10
 
 
 @pytest.mark.parametrize("words", [["same"] * 4, ["a", "b", "c", "d"]])

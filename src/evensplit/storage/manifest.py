@@ -94,7 +94,8 @@ def claim_names(output: Location) -> list[str]:
 
 def read_claims(output: Location) -> list[Manifest]:
     files = [output / CLAIMS / name for name in claim_names(output)]
-    return [_parse(read_bytes(file) or b"", file) for file in files]
+    # The claim in an attempt's hidden folder may be swept away at any moment.
+    return [_parse(content, file) for file in files if (content := read_bytes(file)) is not None]
 
 
 def is_output(location: Location) -> bool:

@@ -163,13 +163,14 @@ def _claim(home: Location, manifest: Manifest) -> None:
 
 
 def _is_last(output: Location, claim: Manifest) -> bool:
-    return claim_names(output)[-1] == claim.claim_name
+    return claim_names(output)[-1:] == [claim.claim_name]
 
 
 def _appear_at_once(attempt: Attempt, manifest: Manifest) -> bool:
     """If the output has come to exist meanwhile, the attempt moves into it instead."""
     _claim(attempt.home, manifest)
-    _settle(attempt.home)
+    if _settle(attempt.home) is None:
+        raise PublishingError(f"Another process removed {attempt.home} while it was being filled.")
     home, output = Path(attempt.home.path), Path(attempt.output.path)
     try:
         home.rename(output)
@@ -187,11 +188,12 @@ def _appear_at_once(attempt: Attempt, manifest: Manifest) -> bool:
 
 def _settle(output: Location) -> Manifest | None:
     """Install the latest claim. None if some of its files are lost."""
-    while True:
-        *earlier, latest = read_claims(output)
+    while claims := read_claims(output):
+        *earlier, latest = claims
         whole = _install(output, latest, earlier)
         if _is_last(output, latest):
             return latest if whole else None
+    return None
 
 
 def _install(output: Location, claim: Manifest, earlier: list[Manifest]) -> bool:
