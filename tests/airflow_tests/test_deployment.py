@@ -151,6 +151,14 @@ def test_a_corrupt_week_is_stopped_and_the_next_clean_one_trains(airflow, weeks)
     assert corrupt.xcom("split", "output") not in trained_on()
 
 
+def test_runs_that_overlap_take_turns_so_that_each_builds_on_the_last(airflow):
+    wait_for(lambda: len(airflow.runs("catching_up")) == 3, "three days")
+    days = airflow.runs("catching_up")
+    assert [run.ended() for run in days] == ["success"] * 3
+    splits = [run.xcom("split") for run in days]
+    assert [split["previous"] for split in splits[1:]] == [split["output"] for split in splits[:2]]
+
+
 def report_url(run, task_id="gate", map_index="{MAP_INDEX}"):
     query = f"run_id={quote(run.run_id)}&task_id={task_id}&map_index={map_index}"
     return f"/evensplit/reports/{run.dag_id}?{query}"

@@ -82,6 +82,18 @@ def test_options_come_from_default_args_and_survive_serialization():
     assert "kappa=100" in DagSerialization.from_dict(json.loads(stored)).get_task("split").method
 
 
+def test_cuts_take_turns_unless_told_otherwise():
+    from airflow.sdk import DAG
+
+    from evensplit.airflow import FoldOperator, SplitOperator
+
+    for defaults, limit in (({}, 1), ({"max_active_tis_per_dag": 4}, 4)):
+        with DAG("d", default_args=defaults):
+            for kind in (SplitOperator, FoldOperator):
+                operator = kind(task_id=kind.__name__, source="in", output="out")
+                assert operator.max_active_tis_per_dag == limit
+
+
 def test_the_manuals_dag_parses():
     page = (ROOT / "docs/airflow.md").read_text()
     names = {"__name__": "manual"}

@@ -25,14 +25,21 @@ class CutOperator(EvensplitOperator):
 
     :param source: A file, folder or glob of Parquet or CSV, or a part of another operator's output.
     :param start_afresh: Forget the earlier runs: their rows may change side.
+    :param max_active_tis_per_dag: Runs take turns, since each builds on the one before.
     """
 
     template_fields: Sequence[str] = ("source", "start_afresh", *EvensplitOperator.template_fields)
 
     def __init__(
-        self, *, source: Any, output: Any, start_afresh: bool | str = False, **kwargs: Any
+        self,
+        *,
+        source: Any,
+        output: Any,
+        start_afresh: bool | str = False,
+        max_active_tis_per_dag: int | None = 1,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(output=output, **kwargs)
+        super().__init__(output=output, max_active_tis_per_dag=max_active_tis_per_dag, **kwargs)
         self.source = source
         self.start_afresh = start_afresh
 

@@ -1,7 +1,7 @@
 """The DAGs that the scheduler runs. Their data and outputs lie in Airflow's home."""
 
 import os
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from airflow.sdk import DAG, task
@@ -50,6 +50,15 @@ with DAG("faults", default_args=RETRIES | ROLES):
     SplitOperator(
         task_id="unreachable", source=VISITS, output=HOME / "unreachable", dask_conn_id="nobody"
     )
+
+with DAG(
+    "catching_up",
+    schedule="@daily",
+    start_date=datetime(2024, 1, 1, tzinfo=UTC),
+    end_date=datetime(2024, 1, 3, tzinfo=UTC),
+    catchup=True,
+):
+    SplitOperator(task_id="split", source=VISITS, output=HOME / "catching_up", **ROLES)
 
 with DAG("killed", default_args=ROLES):
     SplitOperator(task_id="split", source=VISITS, output=HOME / "killed", dask_conn_id="dask")
