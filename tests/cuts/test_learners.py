@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 from evensplit.methods import trees
 from evensplit.methods.learners import Boosting, Forest, Lesson, Neighbours, Ridge
@@ -39,6 +40,17 @@ def test_a_refit_uses_only_the_other_folds(kind):
     residuals = (lesson.goals - kind(lesson).given(folds))[0]
     # A model that saw the first fold would have learnt a fifth of its offset, and leave 2.4.
     assert 2.65 < residuals[folds == 0].mean() < 3.15
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_tree_agrees_with_scikit_learn(outputs):
+    rng = np.random.default_rng(3)
+    bins = rng.integers(0, 12, (3000, 5), dtype=np.uint8)  # So few that none are merged.
+    goals = np.sin(bins @ rng.normal(size=(5, outputs)) / 4) + rng.normal(size=(3000, outputs))
+    goals = goals.astype(np.float32)
+    ours = trees.leaves_of(bins, trees.grow(bins, goals, np.arange(3000), (4, 15, 5), np.uint64(0)))
+    theirs = DecisionTreeRegressor(max_depth=4, min_samples_leaf=15).fit(bins, goals).apply(bins)
+    assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs)) > 8
 
 
 def test_ridge_and_neighbours_agree_with_scikit_learn():

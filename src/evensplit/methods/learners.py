@@ -56,6 +56,7 @@ class Ridge:
         self.centre = seen.mean(axis=0)
         ones = np.ones((len(seen), 1))
         self.seen = np.hstack([seen - self.centre, ones, lesson.goals[lesson.fitted]])
+        self.all = basis(lesson.points) - self.centre if lesson.is_whole else None
 
     @classmethod
     def linear(cls, lesson: Lesson) -> "Ridge":
@@ -74,16 +75,19 @@ class Ridge:
 
     def given(self, folds: Ints) -> Floats:
         points, width, seen = self.lesson.points, len(self.centre) + 1, folds[self.lesson.fitted]
-        owns = (self.seen[seen == fold] for fold in range(folds.max() + 1))
-        products = np.array([own.T @ own for own in owns])
+        products = np.empty((folds.max() + 1, self.seen.shape[1], self.seen.shape[1]))
+        for fold, product in enumerate(products):
+            own = self.seen[seen == fold]
+            np.matmul(own.T, own, out=product)
         total = products.sum(axis=0)
-        rests = (total - products)[:, :width]
-        ridge = self.penalty * np.trace(total[:width]) / width
-        slopes = np.linalg.solve(rests[..., :width] + ridge * np.eye(width), rests[..., width:])
+        np.einsum("ii->i", total)[:width] += self.penalty * np.trace(total[:width]) / width
+        rests = np.subtract(total, products, out=products)[:, :width]
+        slopes = np.linalg.solve(rests[..., :width], rests[..., width:])
         side_by_side = np.hstack(list(slopes)).astype(np.float32)
         predictions = np.empty_like(self.lesson.goals)
         for tile in tiles(len(points)):
-            every = (self.basis(points[tile]) - self.centre) @ side_by_side[:-1] + side_by_side[-1]
+            inputs = self.basis(points[tile]) - self.centre if self.all is None else self.all[tile]
+            every = inputs @ side_by_side[:-1] + side_by_side[-1]
             by_fold = every.reshape(len(every), len(slopes), -1)
             predictions[tile] = by_fold[np.arange(len(every)), folds[tile]]
         return predictions[None]

@@ -4,8 +4,6 @@ scikit-learn's are several times slower at this size, bring their own threads, a
 whole units out of a tree's bag.
 """
 
-from typing import Any
-
 import numpy as np
 
 from evensplit.arrays import Array, Floats, Ints
@@ -38,45 +36,52 @@ def _bins(points: Floats, edges: Floats) -> Array:
 
 @compiled
 def _best_split(
-    bins: Array, goals: Floats, rows: Ints, columns: Ints, least: int, sums: Floats
+    bins: Array, goals: Floats, rows: Ints, columns: Ints, least: int, scratch: tuple[Array, ...]
 ) -> tuple[int, int]:
-    """The column and last left bin that most lower the squared error. `sums` is scratch space."""
-    low: Any
-    high: Any
-    bin: Any
-    outputs = goals.shape[1]
+    """The column and last left bin that most lower the squared error."""
+    own, centred, sums, gains = scratch
+    size, outputs = len(rows), goals.shape[1]
+    for output in range(outputs):
+        total = 0.0
+        for at in range(size):
+            centred[output, at] = goals[np.uint64(rows[at]), output]
+            total += centred[output, at]
+        for at in range(size):
+            centred[output, at] -= total / size
     best, found = 1e-9, (_LEAF, 0)
     for column in columns:
-        low, high = 0, BINS - 1
-        if len(rows) < 4 * BINS:
+        for at in range(size):
+            own[at] = bins[np.uint64(rows[at]), np.uint64(column)]
+        low, high = np.uint8(0), np.uint8(BINS - 1)
+        if size < 4 * BINS:
             low, high = high, low
-            for row in rows:
-                bin = np.int64(bins[row, column])
-                low, high = min(low, bin), max(high, bin)
+            for at in range(size):
+                low, high = min(low, own[at]), max(high, own[at])
         # A small node merges bins, to cost no more than its rows. Its children refine them.
-        shift = 0
-        while (high - low) >> shift >= max(len(rows) // 4, 12):
-            shift += 1
-        last = (high - low) >> shift
-        for output in range(outputs + 1):
-            for bin in range(last + 1):
-                sums[output, bin] = 0
-        for row in rows:
-            bin = (np.int64(bins[row, column]) - low) >> shift
-            sums[outputs, bin] += 1
-            for output in range(outputs):
-                sums[output, bin] += goals[row, output]
-        for output in range(outputs + 1):
-            for bin in range(1, last + 1):
-                sums[output, bin] += sums[output, bin - 1]
+        shift, last = 0, np.int64(high) - np.int64(low)
+        while last >= max(size // 4, 12):
+            shift, last = shift + 1, last >> 1
+        for at in range(size):
+            own[at] = np.uint8(own[at] - low) >> shift
         for bin in range(last):
-            left = sums[outputs, bin]
-            if least <= left <= len(rows) - least:
-                gain = 0.0
-                for output in range(outputs):
-                    gain += (sums[output, bin] - sums[output, last] * left / len(rows)) ** 2
-                if (gain := gain / (left * (len(rows) - left))) > best:
-                    best, found = gain, (column, low + ((bin + 1) << shift) - 1)
+            gains[bin] = 0
+        for output in range(outputs):
+            for bin in range(last + 1):
+                sums[2 * bin] = sums[2 * bin + 1] = 0
+            for at in range(size):
+                slot = np.uint64(2 * np.uint64(own[at]))
+                sums[slot] += centred[output, at]
+                sums[slot + np.uint64(1)] += 1
+            total = left = 0.0
+            for bin in range(last):
+                total, left = total + sums[2 * bin], left + sums[2 * bin + 1]
+                gains[bin] += total * total
+                sums[2 * bin + 1] = left
+        for bin in range(last):
+            left = sums[2 * bin + 1]
+            if gains[bin] > best * (left * (size - left)) and least <= left <= size - least:
+                best = gains[bin] / (left * (size - left))
+                found = (column, int(low) + ((bin + 1) << shift) - 1)
     return found
 
 
@@ -91,7 +96,8 @@ def grow(
     depth, least, tried = shape
     limit = min(2 ** (depth + 1), 2 * len(rows) // least + 2)
     nodes, spans = np.empty((limit, 3), np.uint32), np.empty((limit, 3), np.int64)
-    sums, columns = np.empty((goals.shape[1] + 1, BINS)), np.arange(bins.shape[1])
+    columns, centred = np.arange(bins.shape[1]), np.empty((goals.shape[1], len(rows)))
+    scratch = np.empty(len(rows), np.uint8), centred, np.empty(2 * BINS), np.empty(BINS)
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, len(rows), 0
     node, count = 0, 1
     while node < count:
@@ -102,7 +108,8 @@ def grow(
                 seed = mix(seed + np.uint64(1))
                 other = at + np.int64(seed % np.uint64(len(columns) - at))
                 columns[at], columns[other] = columns[other], columns[at]
-            column, bin = _best_split(bins, goals, rows[start:end], columns[:tried], least, sums)
+            own = rows[start:end]
+            column, bin = _best_split(bins, goals, own, columns[:tried], least, scratch)
         if column == _LEAF:
             nodes[node, 0], nodes[node, 1], nodes[node, 2] = 0, BINS, node
         else:
