@@ -19,6 +19,7 @@ WIDE = 64
 _TILE = 1024
 _BUFFER_VALUES = 2**17
 _CACHE_BYTES = 28_000
+_LINE_BYTES = 64
 _BANDWIDTH_ROWS = 1000
 
 
@@ -74,7 +75,11 @@ def apply_kernel(squares: Floats, decay: float) -> None:
 
 def tiled(points: Floats) -> Floats:
     """Rows as the compiled loops take them: tiles × columns × LANES, padded with zeros."""
-    tiles = np.zeros((-(-len(points) // LANES), points.shape[1], LANES), points.dtype)
+    count, width = -(-len(points) // LANES), points.shape[1]
+    # A load that straddles two cache lines costs as much as two, so start on a line.
+    room = np.zeros((count * width + 1) * LANES, points.dtype)
+    start = -room.ctypes.data % _LINE_BYTES // room.itemsize
+    tiles = room[start : start - LANES].reshape(count, width, LANES)
     _transpose(np.ascontiguousarray(points), tiles)
     return tiles
 

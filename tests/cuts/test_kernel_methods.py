@@ -9,7 +9,7 @@ import evensplit as es
 from evensplit.kernels import decay_of, kernel_matrix, kernel_sums
 from evensplit.methods import support_points
 from evensplit.methods.request import Aim
-from evensplit.methods.swaps import Picker
+from evensplit.methods.swaps import Picker, lowest
 from tests.cuts.tables import grouped
 from tests.references import kernel_methods as slow
 
@@ -176,3 +176,14 @@ def test_herding_in_blocks_does_not_shun_the_outermost_rows():
     x = np.random.default_rng(0).normal(size=(200_000, 10))
     outermost = np.argsort(np.linalg.norm(x, axis=1))[-2000:]
     assert np.isin(outermost, es.split(x, method="herding").test).mean() > 0.178
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [1, 7, 256, 257, 1500])
+def test_the_lowest_open_score_is_the_first_of_its_ties(dtype, length):
+    rng = np.random.default_rng(length)
+    for spread in (2, 50, 10**5):
+        scores, less = rng.integers(-spread, spread, (2, length)).astype(dtype)
+        closed = (rng.random(length) < 0.3) & (np.arange(length) < length - 1)
+        barrier = np.where(closed, 1e30, -1e30).astype(dtype)
+        assert lowest(scores, less, barrier) == np.where(closed, np.inf, scores - less).argmin()

@@ -5,8 +5,10 @@ So the error so far is kept at a few landmarks, and enters the next block as a p
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,13 +69,14 @@ def select_in_blocks(
             feedback.add(local.points, quota * local.weights)
     chosen, details = [], []
     run = _Run(decay, feedback, bands, choose, request.surplus, scratch_for(points))
-    for at in rng.permutation(len(blocks)):
-        if quotas[at]:
-            rows = blocks[at][0]
-            own = None if aims is None else aims[at]
-            picks, ran = _select_block(run, points[rows], int(quotas[at]), own)
-            chosen.append(candidates[rows[picks]])
-            details.append(ran)
+    order = [at for at in rng.permutation(len(blocks)) if quotas[at]]
+    steps = (
+        partial(_Ready.of, points[blocks[at][0]], aims[at] if aims else None, decay) for at in order
+    )
+    for at, ready in zip(order, _one_ahead(steps), strict=True):
+        picks, ran = _select_block(run, ready, int(quotas[at]))
+        chosen.append(candidates[blocks[at][0][picks]])
+        details.append(ran)
     layout = {"blocks": len(blocks), "block_rows": Most(sizes.max())}
     return Selection(np.concatenate(chosen), merge_details(details) | layout)
 
@@ -96,21 +99,49 @@ class _Run:
     scratch: Floats
 
 
-def _select_block(
-    run: _Run, points: Floats, n: int, aim: Aim | None
-) -> tuple[Ints, dict[str, Any]]:
-    decay, feedback = run.decay, run.feedback
-    stored = points.shape[1] >= WIDE and len(points) <= _STORED_ROWS
-    centred = points - points.mean(axis=0) if stored else points
-    matrix = kernel_matrix(centred, centred, decay) if stored else None
-    target = aim or Aim(points, np.full(len(points), 1 / len(points), points.dtype))
+@dataclass(frozen=True)
+class _Ready:
+    """What a block needs that does not depend on the blocks before it."""
+
+    points: Floats
+    aim: Aim | None
+    matrix: Floats | None
     data_term: Floats
-    if matrix is not None and aim is None:
-        data_term = matrix @ target.weights
-    elif aim is None and points.shape[1] < WIDE:
-        data_term = own_kernel_sums(points, decay) / len(points)
-    else:
-        data_term = kernel_sums(points, target.points, target.weights, decay)
+
+    @classmethod
+    def of(cls, points: Floats, aim: Aim | None, decay: float) -> Self:
+        stored = points.shape[1] >= WIDE and len(points) <= _STORED_ROWS
+        centred = points - points.mean(axis=0) if stored else points
+        matrix = kernel_matrix(centred, centred, decay) if stored else None
+        target = aim or _evenly(points)
+        data_term: Floats
+        if matrix is not None and aim is None:
+            data_term = matrix @ target.weights
+        elif aim is None and points.shape[1] < WIDE:
+            data_term = own_kernel_sums(points, decay) / len(points)
+        else:
+            data_term = kernel_sums(points, target.points, target.weights, decay)
+        return cls(points, aim, matrix, data_term)
+
+
+def _evenly(points: Floats) -> Aim:
+    return Aim(points, np.full(len(points), 1 / len(points), points.dtype))
+
+
+def _one_ahead(steps: Iterator[Callable[[], _Ready]]) -> Iterator[_Ready]:
+    """Feedback makes the blocks wait for each other, but another core can get the next ready."""
+    with ThreadPoolExecutor(1) as helper:
+        pending: list[Future[_Ready]] = []
+        for step in steps:
+            pending.append(helper.submit(step))
+            if len(pending) > 1:
+                yield pending.pop(0).result()
+        yield from map(Future.result, pending)
+
+
+def _select_block(run: _Run, ready: _Ready, n: int) -> tuple[Ints, dict[str, Any]]:
+    decay, feedback = run.decay, run.feedback
+    points, aim, data_term = ready.points, ready.aim, ready.data_term
     if feedback is not None:
         potential, mean_values = feedback.survey(points)
         if run.bands is not None:
@@ -118,8 +149,8 @@ def _select_block(
         data_term = data_term - (potential - potential.mean()) / n
     if run.earlier is not None:
         data_term = data_term - kernel_sums(points, *run.earlier, decay) / n
-    picker = Picker(points, data_term, decay, matrix, run.scratch)
-    details = run.choose(Block(points, n, target, picker))
+    picker = Picker(points, data_term, decay, ready.matrix, run.scratch)
+    details = run.choose(Block(points, n, aim or _evenly(points), picker))
     if feedback is not None:
         feedback.add(points[picker.chosen], np.ones(n))
         if aim is None:

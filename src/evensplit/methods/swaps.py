@@ -12,6 +12,7 @@ from evensplit.jit import vectorised
 from evensplit.kernels import kernel_row, tiled
 
 _TAKEN = 1e30
+_STRETCH = 256
 _KEPT_VALUES = 2**23
 """The chosen points' kernel rows are kept for the swap passes, if they are no more than this."""
 
@@ -77,10 +78,10 @@ def _row(source: Source, at: int, out: Floats) -> Floats:
 
 
 @vectorised
-def _ordered_bits(value: float) -> int:
-    """A float32 as the upper half of an integer that sorts as it does."""
+def _ordered_bits(value: float) -> np.int32:
+    """A float32 as an integer that sorts as it does. A minimum vectorises only over integers."""
     bits = np.float32(value).view(np.int32)
-    return np.int64(np.int32(bits ^ (bits >> 31 & 0x7FFF_FFFF))) << 32  # type: ignore[return-value]
+    return np.int32(bits ^ (bits >> 31 & 0x7FFF_FFFF))
 
 
 @vectorised
@@ -93,11 +94,19 @@ def lowest(scores: Floats, less: Floats, barrier: Floats) -> int:
             if barrier[j] < 0 and score < least:
                 at, least = j, score
         return at
-    # A minimum vectorises only over integers, so take it over the bits, with the position below.
-    best = 2**63 - 1
-    for j in range(len(scores)):
-        best = min(best, _ordered_bits(max(scores[j] - less[j], barrier[j])) | j)
-    return best & 0xFFFF_FFFF
+    # Carrying the position along is dear, so first find the stretch that holds the least.
+    best, first = np.int32(2**31 - 1), 0
+    for start in range(0, len(scores), _STRETCH):
+        low = best
+        for j in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(scores)))):
+            low = min(low, _ordered_bits(max(scores[j] - less[j], barrier[j])))
+        if low < best:
+            best, first = low, start
+    found = np.int32(_STRETCH)
+    for j in range(np.uint64(first), np.uint64(min(first + _STRETCH, len(scores)))):
+        is_best = _ordered_bits(max(scores[j] - less[j], barrier[j])) == best
+        found = min(found, np.int32(np.int64(j) - first if is_best else _STRETCH))
+    return first + int(found)
 
 
 @vectorised
