@@ -28,6 +28,8 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 def _compile(function: Function, fastmath: bool) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    # These loops use no other package's extension of Numba, so none is searched for or imported.
+    dispatcher._compilation_chain_init_hook = lambda: None
     with suppress(RuntimeError):  # Neither the installation nor the home folder is writable.
         dispatcher._cache = _QuickCache(function)
     return cast(Function, dispatcher)

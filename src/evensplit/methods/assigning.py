@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evensplit.arrays import Ints
-from evensplit.methods import balanced, selecting
+from evensplit.methods import selecting
 from evensplit.methods.chunk import Chunk
 from evensplit.methods.dealing import FEW_UNITS, draw, settle
 from evensplit.spec.methods import Balanced, Method, Random
@@ -35,6 +35,8 @@ def assign(chunk: Chunk, recipe: Recipe, fill_every_side: bool) -> tuple[Ints, d
     if choice and not isinstance(method, Random):
         sides = drawn.copy()
         if isinstance(method, Balanced):
+            from evensplit.methods import balanced  # Like the others, loaded on first use.
+
             details = balanced.improve(chunk, sides, recipe.first_trains)
         else:
             details = selecting.improve(chunk, sides, method, recipe.order, recipe.strategy)
