@@ -73,6 +73,8 @@ def make_table(shape, rows, roles=(), seed=0):
         table = table.take(rng.integers(0, rows // 10, rows)).reset_index(drop=True)
     table["row"] = np.arange(rows)
     table["customer"] = rng.integers(0, rows // 10, rows)
+    if shape == "duplicated":  # Copies under different customers would join all into one group.
+        table["customer"] = table.groupby("x0")["customer"].transform("first")
     table["moment"] = pd.Timestamp("2024") + pd.to_timedelta(
         rng.integers(0, 365 * 86_400, rows), "s"
     )
