@@ -27,9 +27,10 @@ from tests.datasets import flights, rdataset
 
 RESULTS = Path("build/honesty")
 FRESH_ROWS = {1000: 12_000, 10_000: 40_000}
-TABLES = {1000: 120, 10_000: 80}
+TABLES = {1000: 400, 10_000: 80}
 FEWER_TABLES = {1000: 40, 10_000: 10}
 """For the other methods, whose bias is large enough to show sooner."""
+CLOSER_TABLES = 2000
 
 
 def friedman():
@@ -83,7 +84,7 @@ def population(name):
     return table, (x - x.mean(axis=0)) / x.std(axis=0), table.y.to_numpy(float)
 
 
-def ratios(name, rows, method, seed):
+def ratios(name, rows, method, seed, models=tuple(MODELS)):
     """Each model's test loss over its loss on fresh rows, less 1."""
     table, x, y = population(name)
     order = np.random.default_rng([rows, seed]).permutation(len(table))
@@ -95,8 +96,8 @@ def ratios(name, rows, method, seed):
     train, test = drawn[split.train], drawn[split.test]
     result = {}
     with threadpool_limits(1):
-        for label, make in MODELS.items():
-            model = make().fit(x[train], y[train])
+        for label in models:
+            model = MODELS[label]().fit(x[train], y[train])
             losses = [np.mean((model.predict(x[part]) - y[part]) ** 2) for part in (test, fresh)]
             result[label] = losses[0] / losses[1] - 1
     return result
@@ -114,6 +115,18 @@ def measure(name, rows, method, jobs, again):
     return (
         pd.DataFrame(summary).rename_axis("model").assign(population=name, rows=rows, method=method)
     )
+
+
+def look_closer(name, model, jobs):
+    """One cell of small tables on many more of them, for when a few outliers decide it."""
+    seeds = range(TABLES[1000], TABLES[1000] + CLOSER_TABLES)
+    for method in ("random", "balanced"):
+        found = Parallel(jobs)(delayed(ratios)(name, 1000, method, seed, [model]) for seed in seeds)
+        errors = 100 * pd.DataFrame(found)[model]
+        print(
+            f"{method}: bias {errors.mean():+.1f} ± {errors.sem():.1f}, score error "
+            f"{np.sqrt((errors**2).mean()):.1f}, median error {errors.abs().median():.1f}"
+        )
 
 
 def report(results):
@@ -160,7 +173,11 @@ def main():
     parser.add_argument("--rows", nargs="+", type=int, default=list(TABLES), choices=list(TABLES))
     parser.add_argument("--again", action="store_true", help="measure these methods anew")
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--closer", nargs=2, metavar=("POPULATION", "MODEL"), help="one cell")
     given = parser.parse_args()
+    if given.closer:
+        look_closer(*given.closer, given.jobs)
+        return
     results = [
         measure(name, rows, method, given.jobs, given.again and method in given.methods)
         for method in dict.fromkeys(["random", *given.methods])
