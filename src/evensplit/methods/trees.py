@@ -38,7 +38,11 @@ def _bins(points: Floats, edges: Floats) -> Array:
 def _best_split(
     bins: Array, goals: Floats, rows: Ints, columns: Ints, least: int, scratch: tuple[Array, ...]
 ) -> tuple[int, int]:
-    """The column and last left bin that most lower the squared error."""
+    """The column and last left bin that most lower the squared error.
+
+    `scratch` holds the rows' bins in one column, their centred goals, each bin's sum and count
+    side by side, and each cut's gain.
+    """
     own, centred, sums, gains = scratch
     size, outputs = len(rows), goals.shape[1]
     for output in range(outputs):
