@@ -53,11 +53,9 @@ def _number_code(value: float) -> np.uint64:
 
 
 @compiled
-def _number_codes(values: Floats) -> Hashes:
-    codes = np.empty(len(values), np.uint64)
+def _number_codes(values: Floats, codes: Hashes) -> None:
     for i in range(len(values)):
         codes[i] = _number_code(values[i, 0])
-    return codes
 
 
 @compiled
@@ -70,8 +68,7 @@ def _add_vectors(values: Floats, salts: Hashes, sums: Hashes) -> None:
 
 
 @compiled
-def _byte_codes(offsets: Ints, data: Array) -> Hashes:
-    codes = np.empty(len(offsets) - 1, np.uint64)
+def _byte_codes(offsets: Ints, data: Array, codes: Hashes) -> None:
     for i in range(len(codes)):
         code, word = np.uint64(offsets[i + 1] - offsets[i]) + _GOLDEN, np.uint64(0)
         for at in range(offsets[i + 1] - offsets[i]):
@@ -79,7 +76,6 @@ def _byte_codes(offsets: Ints, data: Array) -> Hashes:
             if at & 7 == 7:
                 code, word = mix(code ^ word), np.uint64(0)
         codes[i] = mix(code ^ word)
-    return codes
 
 
 def _text_codes(array: pa.Array) -> Hashes:
@@ -89,7 +85,8 @@ def _text_codes(array: pa.Array) -> Hashes:
     bounds = bounds[binary.offset : binary.offset + len(binary) + 1].copy()
     content = np.frombuffer(data or b"", np.uint8)
     content.flags.writeable = False
-    codes = _byte_codes(bounds, content)
+    codes = np.empty(len(array), np.uint64)
+    _byte_codes(bounds, content, codes)
     if binary.null_count:
         codes[is_null(binary)] = NULL
     return codes
@@ -111,8 +108,8 @@ def value_codes(column: Any, kind: Kind | None = None) -> Hashes:
     if kind in (Kind.NESTED, Kind.VECTOR):
         texts = [None if value is None else repr(value) for value in array.to_pylist()]
         return _text_codes(pa.array(texts, pa.large_string()))
-    values = as_numbers(array)
-    codes = _number_codes(values)
+    values, codes = as_numbers(array), np.empty(len(array), np.uint64)
+    _number_codes(values, codes)
     if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
         ticks = to_numpy(array)  # A float has no room for these.
         codes += salted(ticks.view(np.uint64), 0) * (ticks % 1000 != 0)
@@ -134,16 +131,16 @@ def hash_rows(table: pa.Table, layout: Layout) -> Hashes:
     return sums
 
 
-@compiled
 def factorize(codes: Hashes) -> tuple[Ints, Ints]:
     """Number the distinct codes as they first appear: (each row's number, each number's row)."""
-    size = 16
-    while size < 2 * len(codes):
-        size *= 2
-    table = np.zeros(size, np.int32)
-    numbers = np.empty(len(codes), np.int64)
-    first = np.empty(len(codes), np.int64)
-    found = 0
+    table = np.zeros(1 << (2 * len(codes) - 1).bit_length(), np.int32)
+    numbers, first = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
+    return numbers, first[: _number_distinct(codes, table, numbers, first)]
+
+
+@compiled
+def _number_distinct(codes: Hashes, table: Ints, numbers: Ints, first: Ints) -> int:
+    size, found = len(table), 0
     for i in range(len(codes)):
         at = np.int64(mix(codes[i]) & np.uint64(size - 1))
         while table[at] and codes[first[table[at] - 1]] != codes[i]:
@@ -153,7 +150,7 @@ def factorize(codes: Hashes) -> tuple[Ints, Ints]:
             found += 1
             table[at] = found
         numbers[i] = table[at] - 1
-    return numbers, first[:found]
+    return found
 
 
 def find(codes: Hashes, among: Hashes) -> Ints:

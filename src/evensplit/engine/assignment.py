@@ -19,6 +19,9 @@ from evensplit.engine.runner import Handle, Runner
 from evensplit.errors import InputError
 from evensplit.spec.sides import Side
 
+OUTSIDE = -1
+"""The fold, or in a check the cell, of a row that takes no part."""
+
 
 def sides_in(ledger: Records, fold: int | None) -> Array:
     """Each row's `Side`, as uint8."""

@@ -52,10 +52,8 @@ def draw(units: Units, quotas: Ints, rng: np.random.Generator, vacant: Mask) -> 
         order = rng.permutation(len(units))
         if not units.are_rows:
             order = order[np.argsort(-units.sizes[order], kind="stable")]
-        room = quotas.astype(np.int64)
-        sides = _fill(
-            order, units.bounds, units.classes, units.counts, room, rng.random(len(order))
-        )
+        room, sides = quotas.astype(np.int64), np.empty(len(order), np.int64)
+        _fill(order, units.bounds, units.classes, units.counts, room, rng.random(len(order)), sides)
         if units.are_rows:
             return sides
         _leave_none_empty(units, sides, vacant)
@@ -67,9 +65,10 @@ def draw(units: Units, quotas: Ints, rng: np.random.Generator, vacant: Mask) -> 
 
 
 @compiled
-def _fill(order: Ints, bounds: Ints, classes: Ints, counts: Ints, room: Ints, luck: Floats) -> Ints:
+def _fill(
+    order: Ints, bounds: Ints, classes: Ints, counts: Ints, room: Ints, luck: Floats, sides: Ints
+) -> None:
     """Each unit draws among the sides where it fits, in proportion to their room for its class."""
-    sides = np.empty(len(order), np.int64)
     for turn in range(len(order)):
         unit = order[turn]
         main, needed = classes[bounds[unit]], counts[bounds[unit]]
@@ -85,7 +84,6 @@ def _fill(order: Ints, bounds: Ints, classes: Ints, counts: Ints, room: Ints, lu
         sides[unit] = side
         for entry in range(bounds[unit], bounds[unit + 1]):
             room[classes[entry], side] -= counts[entry]
-    return sides
 
 
 def _leave_none_empty(units: Units, sides: Ints, vacant: Mask) -> None:

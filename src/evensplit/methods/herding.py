@@ -15,8 +15,6 @@ from evensplit.methods.request import Request, Selection
 from evensplit.methods.swaps import Picker
 from evensplit.spec.methods import Herding
 
-EXACT_ROWS = 2048
-"""Up to here a table is herded exactly, unless the user says otherwise."""
 _SWAP_PASSES = 6
 _SETTLED = 0.05
 

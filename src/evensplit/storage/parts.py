@@ -31,6 +31,8 @@ ROWS = "rows"
 FOLD_TYPE = pa.int32()
 FOLDERS = {"split": ("train", "test"), "folds": (ROWS,), "selection": ("rest", "selected")}
 """The folders that each kind of result always has."""
+_DICTIONARY_BYTES = 2**18
+"""A quarter of Arrow's default, so that it soon gives up on keys and times."""
 
 
 def folders_of(record: Mapping[str, Any]) -> dict[str, str]:
@@ -117,7 +119,9 @@ class PartWriter:
                 coded = [
                     field.name for field in rows.schema if not pa.types.is_floating(field.type)
                 ]
-                pq.write_table(rows, sink, use_dictionary=coded)
+                pq.write_table(
+                    rows, sink, use_dictionary=coded, dictionary_pagesize_limit=_DICTIONARY_BYTES
+                )
             return {"name": file.name, "rows": rows.num_rows, "bytes": sink.tell()}
 
 

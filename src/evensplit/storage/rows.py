@@ -10,7 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from evensplit.encoding.buffers import equals, to_numpy
-from evensplit.engine.checks.cuts import OUTSIDE
+from evensplit.engine.assignment import OUTSIDE
 from evensplit.engine.exchange import Records
 from evensplit.engine.frames import take_rows
 from evensplit.engine.table import InMemory, Partition, Table

@@ -8,9 +8,10 @@ import numpy as np
 
 from evensplit.arrays import Floats
 from evensplit.encoding.columns import as_numbers
+from evensplit.engine.assignment import OUTSIDE
 from evensplit.engine.checks import answers
 from evensplit.engine.checks.answers import Answer, Comparison, Doubt
-from evensplit.engine.checks.cuts import OUTSIDE, Cut, count_cells, relabelled
+from evensplit.engine.checks.cuts import Cut, count_cells, relabelled
 from evensplit.engine.checks.rows import Rows, join
 from evensplit.engine.checks.samples import sample_cells
 from evensplit.engine.checks.study import Study, picture_of

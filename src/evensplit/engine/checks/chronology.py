@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from evensplit.arrays import Array, Ints
 from evensplit.encoding.columns import Kind
+from evensplit.engine.assignment import OUTSIDE
 from evensplit.engine.checks.audit import Audit
-from evensplit.engine.checks.cuts import OUTSIDE, Cut
+from evensplit.engine.checks.cuts import Cut
 from evensplit.engine.checks.rows import Rows
 from evensplit.engine.runner import Handle
 from evensplit.engine.table import Partition

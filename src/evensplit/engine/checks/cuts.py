@@ -7,15 +7,13 @@ from functools import partial
 import numpy as np
 
 from evensplit.arrays import Array, Ints
-from evensplit.engine.assignment import sides_in
+from evensplit.engine.assignment import OUTSIDE, sides_in
 from evensplit.engine.exchange import Records
 from evensplit.engine.runner import Handle, Runner
 from evensplit.quality.score import Contrast
 from evensplit.spec.sides import PARTS, Side
 
 ALWAYS_TRAIN = "always train"
-OUTSIDE = -1
-"""The cell of a row that takes no part."""
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from evensplit.encoding.sample import Sample
+from evensplit.engine.assignment import OUTSIDE
 from evensplit.engine.checks import aims, outcomes, wholeness
 from evensplit.engine.checks.answers import Answer, Doubt
 from evensplit.engine.checks.audit import Audit
 from evensplit.engine.checks.chronology import Times, audit_time, clock_of
-from evensplit.engine.checks.cuts import OUTSIDE, Cut, relabelled
+from evensplit.engine.checks.cuts import Cut, relabelled
 from evensplit.engine.checks.drift import Occasion, drift
 from evensplit.engine.checks.likeness import likeness
 from evensplit.engine.checks.rows import Rows

@@ -8,8 +8,9 @@ import numpy as np
 
 from evensplit.arrays import Ints
 from evensplit.encoding.buffers import equals
+from evensplit.engine.assignment import OUTSIDE
 from evensplit.engine.checks.audit import Audit
-from evensplit.engine.checks.cuts import OUTSIDE, cut_of_sides
+from evensplit.engine.checks.cuts import cut_of_sides
 from evensplit.engine.checks.gate import Subject
 from evensplit.engine.checks.rows import Mismatch, Rows, join
 from evensplit.engine.checks.windows import NEW

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from evensplit.arrays import Hashes, Ints
-from evensplit.engine.checks.cuts import OUTSIDE
+from evensplit.engine.assignment import OUTSIDE
 from evensplit.engine.checks.rows import Rows
 from evensplit.engine.exchange import Records
 from evensplit.engine.keys import occurrences, per_key

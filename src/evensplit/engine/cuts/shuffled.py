@@ -23,7 +23,6 @@ from evensplit.engine.runner import Handle
 from evensplit.errors import GuardError, InputError, quoted
 from evensplit.guards.duplicates import CopyRule
 from evensplit.kernels import resolve_bandwidth
-from evensplit.methods import herding
 from evensplit.methods.assigning import Recipe
 from evensplit.methods.request import Aim
 from evensplit.methods.selecting import module_of
@@ -42,6 +41,8 @@ from evensplit.units import FREE
 
 _CHUNK_VALUES = 2**25
 _MAX_SECONDS = 600
+_HERDED_EXACTLY = 2048
+"""The most rows, unless the user says otherwise."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ def _prepare_method(
             method, kernel=resolve_bandwidth(method.kernel, basis.points, rng, basis.weights)
         )
     if isinstance(method, Herding) and method.exact is None:
-        method = replace(method, exact=job.rows <= herding.EXACT_ROWS)
+        method = replace(method, exact=job.rows <= _HERDED_EXACTLY)
     if isinstance(method, KernelThinning) and aim is not None:
         method = replace(method, compress="never")
     return method, pointer, aim if pointer.weights is None else None
