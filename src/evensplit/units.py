@@ -1,12 +1,12 @@
 """Units: rows that must stay together. Methods see units and quotas, and nothing of groups."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from evensplit.arrays import Ints
+from evensplit.structs import struct
 
 FREE = -1
 """The side of a unit that is yet to be placed."""
@@ -16,7 +16,7 @@ def bounds_of(lengths: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)])
 
 
-@dataclass(frozen=True)
+@struct
 class Units:
     """Each unit's rows by class: entries `bounds[u]` to `bounds[u + 1]`, the largest first."""
 

@@ -70,6 +70,14 @@ def test_a_warm_process_loads_neither_pandas_nor_the_compiler(tmp_path):
     assert not imported("warm") & {"pandas", "scipy.linalg", "numba.np.arraymath"}
 
 
+def test_plain_numbers_by_chance_load_least(tmp_path):
+    source = tmp_path / "numbers.parquet"
+    pd.DataFrame({"x": range(1000)}).div(7).to_parquet(source)
+    imported_by("split", source, tmp_path / "compiling", "--method=random")
+    imported = imported_by("split", source, tmp_path / "warm", "--method=random")
+    assert not imported & {"pyarrow.compute", "numba.cpython.unicode", "evensplit.quality"}
+
+
 @pytest.mark.parametrize(
     ("command", "kind"), [("split", SplitOptions), ("folds", FoldOptions), ("check", CheckOptions)]
 )

@@ -182,7 +182,7 @@ def test_workers_read_from_s3_with_credentials_that_never_print(s3_server, clust
     assert rows.to_pydict() == {"x": [0.1, 0.2, 0.3], "day": [1, 1, 2]}
     assert not scratch.fs.find(scratch.path)
     assert s3_server.secret.encode() in pickle.dumps(location)
-    assert s3_server.secret not in f"{source!r} {t!r} {location}"
+    assert s3_server.secret not in f"{vars(source)} {vars(t)} {location!r} {location}"
     source.ensure_unchanged()
     put(2, [0.4])
     with pytest.raises(SourceChanged, match="day=2"):

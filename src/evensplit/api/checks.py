@@ -1,7 +1,7 @@
 """The gate: is the split sound, are its sides alike, and did the data change?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from evensplit.api.inputs import Input, prepare, running
@@ -24,6 +24,7 @@ from evensplit.quality.score import Score
 from evensplit.result.split import Split
 from evensplit.result.verdict import Verdict
 from evensplit.spec.options import CheckOptions
+from evensplit.structs import struct
 
 _NO_BASELINE = Baseline()
 _ROLES = (*SINGLE, *SEVERAL)
@@ -168,7 +169,7 @@ def _roles(given: Roles, record: Mapping[str, Any] | None) -> Roles:
     return Roles.from_json(stored.to_json() | given.to_json() | aside)
 
 
-@dataclass(frozen=True)
+@struct
 class _Call:
     """The caller's tables, before they meet a runner."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -14,11 +13,12 @@ from evensplit.engine.table import Table
 from evensplit.errors import InputError, suggestion
 from evensplit.guards.roles import SEVERAL, SINGLE, Roles, array_column
 from evensplit.spec.options import Options
+from evensplit.structs import struct
 
 MAX_COLUMNS = 10_000
 
 
-@dataclass(frozen=True)
+@struct
 class Input:
     """A table whose roles are known, and which has not met a runner yet."""
 

@@ -20,6 +20,8 @@ def main() -> None:
     # would be a good part of a small job.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    # Until it has freed a block this large, glibc maps each temporary array afresh, page by page.
+    bytes(31 * 2**20)
     # Leave as on Ctrl-C, so that workers stop and unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     warnings.formatwarning = lambda message, *_, **__: f"evensplit: warning: {message}\n"

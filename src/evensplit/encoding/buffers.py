@@ -1,7 +1,8 @@
 """Values into and out of Arrow, by way of their buffers.
 
 Arrow's own conversions, and its `take` with a NumPy array, import pandas. That costs a new process
-as much as splitting a million rows.
+as much as splitting a million rows. Arrow's compute module is slow to import too, and a table of
+plain numbers does without it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evensplit.arrays import Array, Mask
 
@@ -35,7 +35,7 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: Any = 0) -> Array:
 
 
 def is_null(column: pa.Array | pa.ChunkedArray) -> Mask:
-    return to_numpy(column.is_null())
+    return to_numpy(column.is_null()) if column.null_count else np.zeros(len(column), bool)
 
 
 def from_numpy(values: Array) -> pa.Array:
@@ -53,6 +53,8 @@ def texts_of(texts: Sequence[str]) -> pa.Array:
 
 def equals(column: pa.Array | pa.ChunkedArray, value: str | int) -> Mask:
     if isinstance(value, str):
+        import pyarrow.compute as pc
+
         return to_numpy(pc.equal(column, texts_of([value])[0]), False)
     return np.equal(to_numpy(column), value)
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from evensplit.arrays import Floats
-from evensplit.encoding.buffers import is_null, to_numpy
+from evensplit.arrays import Floats, Ints
+from evensplit.encoding.buffers import from_numpy, is_null, to_numpy
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -35,7 +34,9 @@ def without_views(type: pa.DataType) -> pa.DataType:
 def whole(column: Any) -> pa.Array:
     """A column in one piece, without an extension type or views."""
     if pa.types.is_run_end_encoded(column.type):
-        column = pc.run_end_decode(column)
+        from pyarrow.compute import run_end_decode
+
+        column = run_end_decode(column)
     if (type := without_views(column.type)) != column.type:
         column = column.cast(type)
     if isinstance(column, pa.ChunkedArray):
@@ -52,6 +53,22 @@ def whole(column: Any) -> pa.Array:
 def decoded(column: Any) -> pa.Array:
     array = whole(column)
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _holds_plain_numbers(column: Any) -> bool:
+    type = column.type
+    return not column.null_count and (pa.types.is_floating(type) or pa.types.is_integer(type))
+
+
+def take_values(column: Any, rows: Ints) -> Any:
+    """An array, or a chunked one, of the same type."""
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+        return pa.chunked_array([take_values(column.chunk(0), rows)])
+    if isinstance(column, pa.Array) and _holds_plain_numbers(column):
+        return from_numpy(to_numpy(column).take(rows))
+    if (plain := without_views(column.type)) != column.type:
+        return column.cast(plain).take(from_numpy(rows)).cast(column.type)
+    return column.take(from_numpy(rows))
 
 
 def is_list(type: pa.DataType) -> bool:
@@ -102,13 +119,14 @@ def as_dates(column: Any) -> pa.Array:
 
 
 def list_widths(column: Any) -> set[int]:
-    lengths = pc.unique(pc.list_value_length(whole(column))).drop_null()
-    return set(lengths.to_pylist())
+    return set(whole(column).value_lengths().unique().drop_null().to_pylist())
 
 
 def as_numbers(column: Any, width: int = 1) -> Floats:
     """Numbers, dates (in seconds) or vectors as rows × width floats, with NaN for null."""
     array = decoded(column)
+    if _holds_plain_numbers(array):
+        return _read_only(to_numpy(array).astype(np.float64, copy=False)[:, None])
     if is_list(array.type):
         return _stacked(array, width)
     if array.null_count == len(array):

@@ -1,7 +1,7 @@
 """Turn rows into points. The points exist only to choose and compare rows."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from evensplit.encoding.names import names_a_key
 from evensplit.encoding.profile import Profile, layout_by_content, level_hashes
 from evensplit.errors import InputError
 from evensplit.jit import compiled
+from evensplit.structs import struct
 
 MAX_WIDTH = 16_384
 MAX_CONTRAST_LEVELS = 32
@@ -76,7 +77,7 @@ def _standardized(codes: Floats, counts: Any, scale: bool) -> Floats:
     return centred / spread if scale else centred  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
+@struct
 class _Numbers:
     """A null becomes the mean and an infinity the extreme; a flag column marks each."""
 
@@ -99,7 +100,7 @@ class _Numbers:
             out[:, at] = np.where(marked, codes[1], codes[0])
 
 
-@dataclass(frozen=True)
+@struct
 class _Contrasts:
     """Helmert contrasts, with null as the last level and an unseen level at the centre."""
 
@@ -113,7 +114,7 @@ class _Contrasts:
         _place_levels(levels, self.codes, self.start, out)
 
 
-@dataclass(frozen=True)
+@struct
 class _Signs:
     name: str
     start: int
@@ -123,7 +124,7 @@ class _Signs:
         out[:, self.start : self.start + SIGN_WIDTH] = np.unpackbits(low_bytes, axis=1) - 0.5
 
 
-@dataclass(frozen=True)
+@struct
 class Encoder:
     coders: list[_Numbers | _Contrasts | _Signs]
     sources: list[str]

@@ -4,7 +4,6 @@ Each sum is one long fixed-point number, kept as 32-bit digits in 64-bit cells.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from evensplit.arrays import Floats, Ints
 from evensplit.jit import compiled
+from evensplit.structs import struct
 
 _DIGITS = 68
 _POINT = 1075  # The bit that stands for 1.
@@ -64,7 +64,7 @@ def _as_integer(digits: Ints) -> int:
     return sum(int(digits[at]) << 32 * at for at in np.flatnonzero(digits).tolist())
 
 
-@dataclass(frozen=True)
+@struct
 class Moments:
     """A summary of each column of a matrix. All but `counts` cover the finite values only."""
 
@@ -77,8 +77,10 @@ class Moments:
     @classmethod
     def of(cls, values: Floats) -> Self:
         width = values.shape[1]
-        digits, counts = np.zeros((width, 2, _DIGITS), np.int64), np.zeros((width, 5), np.int64)
-        low, high = np.full(width, np.inf), np.full(width, -np.inf)
+        padded = width + 16  # Or the arrays of two threads may share a cache line.
+        digits = np.zeros((width, 2, _DIGITS), np.int64)
+        counts = np.zeros((padded, 5), np.int64)[:width]
+        low, high = np.full(padded, np.inf)[:width], np.full(padded, -np.inf)[:width]
         values = np.ascontiguousarray(values).view()
         values.flags.writeable = False
         _accumulate(values, digits, counts, low, high)

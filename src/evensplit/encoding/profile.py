@@ -1,7 +1,6 @@
 """What one pass over a column shows. The profiles of partitions merge into that of the table."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +12,12 @@ from evensplit.encoding.hashing import NULL, Layout, salted, value_codes
 from evensplit.encoding.moments import FRACTIONAL, MISSING, Moments
 from evensplit.encoding.sample import Sample
 from evensplit.errors import InputError
+from evensplit.structs import struct
 
 MAX_LEVELS = 4096
 
 
-@dataclass(frozen=True)
+@struct
 class Profile:
     name: str
     kind: Kind

@@ -1,19 +1,18 @@
 """A sample that no row order or file layout changes: the distinct rows with the lowest hashes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Array, Hashes
-from evensplit.encoding.buffers import from_numpy
-from evensplit.encoding.columns import decoded, whole
+from evensplit.encoding.columns import decoded, take_values, whole
 from evensplit.encoding.hashing import factorize
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Sample:
     rows: pa.Table
     hashes: Hashes
@@ -35,8 +34,9 @@ class Sample:
         counts = np.bincount(numbers, None if weights is None else weights[low], len(first))
         kept = np.argsort(hashes[low[first]])[:limit]
         at = low[first[kept]]
-        rows = from_numpy(at)
-        columns = {name: decoded(whole(table[name]).take(rows)) for name in table.column_names}
+        columns = {
+            name: decoded(take_values(whole(table[name]), at)) for name in table.schema.names
+        }
         return cls(pa.table(columns), hashes[at], counts[kept], limit, len(first) <= limit)
 
     @classmethod

@@ -6,7 +6,7 @@ which a later run knows the row: "identity", and where they differ from it, "con
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from evensplit.engine.exchange import Records
 from evensplit.engine.runner import Handle, Runner
 from evensplit.errors import InputError
 from evensplit.spec.sides import Side
+from evensplit.structs import struct
 
 OUTSIDE = -1
 """The fold, or in a check the cell, of a row that takes no part."""
@@ -34,7 +35,7 @@ def in_part(sides: Array, part: str) -> Mask:
     return sides > Side.TEST if part == "purged" else sides == Side[part.upper()]
 
 
-@dataclass(frozen=True)
+@struct
 class KeptAssignment:
     runner: Runner
     ledgers: Sequence[Handle]

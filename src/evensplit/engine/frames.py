@@ -3,19 +3,18 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Ints
-from evensplit.encoding.buffers import from_numpy
-from evensplit.encoding.columns import Kind, kind_of, without_views
+from evensplit.encoding.columns import Kind, kind_of, take_values
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import InMemory, Table
 from evensplit.errors import InputError, quoted
 from evensplit.kernels import WIDE, tiles
+from evensplit.structs import struct
 
 _PARTITION_VALUES = 2**19
 _MAX_PARTITIONS = 8
@@ -117,7 +116,7 @@ def partitioned(runner: Runner, table: pa.Table) -> Table:
     return Table(table.schema, runner.share([InMemory(each) for each in slices]))
 
 
-@dataclass(frozen=True)
+@struct
 class FramePartition:
     """A partition of a Dask DataFrame, with its parts of the arrays that have a role."""
 
@@ -166,13 +165,11 @@ def take_rows(table: Any, rows: Ints) -> Any:
     if isinstance(table, list | tuple):
         return type(table)(table[row] for row in rows.tolist())
     if isinstance(table, pa.Table | pa.RecordBatch):
-        if all(without_views(field.type) == field.type for field in table.schema):
-            return table.take(from_numpy(rows))
         return table.from_arrays(
-            [take_rows(each, rows) for each in table.columns], schema=table.schema
+            [take_values(each, rows) for each in table.columns], schema=table.schema
         )
     if isinstance(table, pa.Array | pa.ChunkedArray):
-        return table.cast(without_views(table.type)).take(from_numpy(rows)).cast(table.type)
+        return take_values(table, rows)
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from threading import Lock
 
 import pyarrow as pa
 
 from evensplit.engine.runner import Runner, ThreadRunner
 from evensplit.engine.table import Partition, Table
+from evensplit.structs import struct
 
 HELD_BYTES = 2**29
 _SLICE_VALUES = 2**21
@@ -72,7 +73,7 @@ class _Columns:
         }
 
 
-@dataclass(frozen=True)
+@struct
 class _Slice:
     columns: _Columns
     number: int

@@ -1,7 +1,6 @@
 """Passes that summarise a table."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -15,9 +14,10 @@ from evensplit.encoding.sample import Sample
 from evensplit.engine.frames import take_rows
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import Partition, Table
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Survey:
     profiles: dict[str, Profile]
     lengths: list[int]

@@ -1,12 +1,12 @@
 """A table as the engine sees it: partitions that a task can read as Arrow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
 
 from evensplit.engine.runner import Handle
+from evensplit.structs import struct
 
 
 class Partition(Protocol):
@@ -14,7 +14,7 @@ class Partition(Protocol):
         """The same rows in the same order, whichever columns are asked for, even none."""
 
 
-@dataclass(frozen=True)
+@struct
 class InMemory:
     table: pa.Table
 
@@ -36,7 +36,7 @@ def _from_stream(stream: pa.Buffer) -> InMemory:
     return InMemory(pa.ipc.open_stream(stream).read_all())
 
 
-@dataclass(frozen=True)
+@struct
 class Table:
     schema: pa.Schema
     partitions: Sequence[Handle]

@@ -1,7 +1,6 @@
 """Exact order statistics of times that stay on the workers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -9,11 +8,12 @@ import numpy as np
 
 from evensplit.arrays import Array, Ints
 from evensplit.engine.runner import Handle, Runner
+from evensplit.structs import struct
 
 _PROBES = 2048
 
 
-@dataclass(frozen=True)
+@struct
 class Timeline:
     runner: Runner
     parts: list[Handle]

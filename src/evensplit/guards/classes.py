@@ -1,7 +1,6 @@
 """Which classes keep their share on every side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from evensplit.encoding.hashing import find
 from evensplit.encoding.profile import Profile
 from evensplit.encoding.sample import Sample
 from evensplit.errors import GuardError, quoted
+from evensplit.structs import struct
 
 MAX_CLASSES = 32_768
 _FEW_VALUES = 20
@@ -27,7 +27,7 @@ def is_class_valued(profile: Profile) -> bool:
     return distinct <= 2 or (profile.is_whole and distinct <= min(_FEW_VALUES, profile.rows // 5))
 
 
-@dataclass(frozen=True)
+@struct
 class Classes:
     """The combinations of values in the stratified columns. Null is a value like any other."""
 

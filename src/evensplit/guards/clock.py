@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import isfinite
 from numbers import Real
@@ -16,6 +15,7 @@ from evensplit.encoding.buffers import from_numpy, to_numpy
 from evensplit.encoding.columns import Kind, as_dates, as_numbers, decoded
 from evensplit.errors import InputError
 from evensplit.spec.moment import RunMoment
+from evensplit.structs import struct
 
 Tick: TypeAlias = int | float
 NEVER = 2**63 - 1
@@ -23,7 +23,7 @@ _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "D": 86_400, "w": 604_800
 _PLAIN_LENGTH = re.compile(rf"(\d{{1,6}})({'|'.join(_SECONDS)})")
 
 
-@dataclass(frozen=True)
+@struct
 class Clock:
     name: str
     unit: str | None = None

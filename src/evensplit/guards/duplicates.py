@@ -1,7 +1,6 @@
 """Whether identical rows are copies, which must stay together, or equal by chance."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from evensplit.encoding.hashing import factorize, value_codes
 from evensplit.encoding.moments import HUGE
 from evensplit.encoding.profile import Profile
 from evensplit.encoding.sample import Sample
+from evensplit.structs import struct
 
 _NEGLIGIBLE = 1e-4
 _FEW_COPIES = 0.05
@@ -21,7 +21,7 @@ LONGEST_CHAIN = 8
 likelier than `chance_copies` can tell, chain many."""
 
 
-@dataclass(frozen=True)
+@struct
 class CopyRule:
     together: bool
     across_groups: bool

@@ -1,7 +1,6 @@
 """How rows are recognised, in this run and in later ones."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 from evensplit.encoding.columns import Kind
@@ -9,6 +8,7 @@ from evensplit.encoding.hashing import Layout
 from evensplit.encoding.profile import Profile, layout_by_content, layout_in_order
 from evensplit.errors import GuardError, quoted
 from evensplit.guards.roles import Roles
+from evensplit.structs import struct
 
 AFRESH = (
     "To start afresh, and accept that rows change sides, leave out previous "
@@ -16,7 +16,7 @@ AFRESH = (
 )
 
 
-@dataclass(frozen=True)
+@struct
 class Identity:
     content: Layout
     """What makes two rows duplicates."""

@@ -1,12 +1,13 @@
 """Which column plays which part."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Self
 
 from evensplit.encoding.encoder import IDENTIFIER, exclusion
 from evensplit.encoding.profile import Profile
 from evensplit.errors import InputError
+from evensplit.structs import struct
 
 SINGLE = ("target", "time", "label_time", "weights")
 SEVERAL = ("stratify", "groups", "key", "ignore", "drop")
@@ -17,7 +18,7 @@ def array_column(role: str, at: int = 0) -> str:
     return f"<{role}>" if not at else f"<{role} {at + 1}>"
 
 
-@dataclass(frozen=True)
+@struct
 class Roles:
     target: str | None = None
     time: str | None = None

@@ -1,18 +1,17 @@
 """Cuts by time: which rows train, which are tested, and which must be purged."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from evensplit.arrays import Array, Floats, Hashes, Ints
 from evensplit.encoding.hashing import salted
 from evensplit.guards.clock import Tick
 from evensplit.spec.sides import Side
+from evensplit.structs import struct
 
 _SIZE_TOLERANCE = 0.03
 
 
-@dataclass(frozen=True)
+@struct
 class Window:
     """One split. Each bound is the first tick on its later side, so equal times never part."""
 

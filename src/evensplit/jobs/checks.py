@@ -27,6 +27,7 @@ from evensplit.storage.verdicts import (
     refuse_foreign_verdict,
     write_verdict,
 )
+from evensplit.structs import struct
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +139,7 @@ def history_of(outputs: Iterable[str]) -> dict[str, dict[str, Any]]:
     return history
 
 
-@dataclass(frozen=True)
+@struct
 class _Earlier:
     past: Past
     rows: Source | Output | None

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -23,6 +23,7 @@ from evensplit.storage.manifest import Manifest, fingerprint_of
 from evensplit.storage.outputs import stage, stored_result
 from evensplit.storage.parts import FOLDERS, stored_schema
 from evensplit.storage.sources import Source
+from evensplit.structs import struct
 from evensplit.version import __version__
 
 
@@ -86,7 +87,7 @@ def _run(
     return summarise_cut(location, manifest, reused)
 
 
-@dataclass(frozen=True)
+@struct
 class _Job:
     make: Callable[[Any, Any, Any], Split | Folds]
     task: Mapping[str, Any]

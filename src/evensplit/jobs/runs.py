@@ -19,6 +19,7 @@ from evensplit.storage.location import Location
 from evensplit.storage.manifest import find_manifest
 from evensplit.storage.objects import as_json, create_once, names_in, read_bytes
 from evensplit.storage.verdicts import find_verdict
+from evensplit.structs import struct
 
 OWNER = "_owner"
 GATE = "gate.json"
@@ -36,7 +37,7 @@ class Task:
         return f"task {self.task_id!r}{index} of DAG {self.dag_id!r}"
 
 
-@dataclass(frozen=True)
+@struct
 class Run:
     """A finished output under a root."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -19,9 +19,10 @@ from evensplit.storage.manifest import Manifest, is_output, read_manifest
 from evensplit.storage.rows import count_values, rows_seen
 from evensplit.storage.schemas import row_labels
 from evensplit.storage.sources import Source, list_source, open_source
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Output:
     location: Location
     manifest: Manifest

@@ -1,6 +1,5 @@
 """The one function that gives a chunk's units their sides, in memory and on a cluster alike."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from evensplit.methods import selecting
 from evensplit.methods.chunk import Chunk
 from evensplit.methods.dealing import FEW_UNITS, draw, settle
 from evensplit.spec.methods import Balanced, Method, Random
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Recipe:
     method: Method
     order: tuple[int, ...]

@@ -6,7 +6,6 @@ So the error so far is kept at a few landmarks, and enters the next block as a p
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +18,7 @@ from evensplit.methods.feedback import Bands, Feedback, spread_landmarks
 from evensplit.methods.request import Aim, Most, Request, Selection, merge_details
 from evensplit.methods.swaps import Picker, scratch_for
 from evensplit.quotas import shares_of
+from evensplit.structs import struct
 
 _CANDIDATES_PER_PICK = 32
 _STORED_ROWS = 4096
@@ -28,7 +28,7 @@ _BANDED_BLOCKS = 8
 """Fewer leave no time to learn the bands' bias."""
 
 
-@dataclass(frozen=True)
+@struct
 class Block:
     points: Floats
     n: int
@@ -87,7 +87,7 @@ def _local_aim(aim: Aim, points: Floats, near: Ints) -> Aim:
     return Aim(aim.points[near], aim.weights[near] / aim.weights[near].sum())
 
 
-@dataclass(frozen=True)
+@struct
 class _Run:
     """What all blocks share."""
 
@@ -99,7 +99,7 @@ class _Run:
     scratch: Floats
 
 
-@dataclass(frozen=True)
+@struct
 class _Ready:
     """What a block needs that does not depend on the blocks before it."""
 

@@ -1,6 +1,5 @@
 """One chunk of a table, as a method sees it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +7,11 @@ import numpy as np
 from evensplit.arrays import Floats, Ints, Mask
 from evensplit.methods.landmarks import Landmarks
 from evensplit.methods.request import Aim
+from evensplit.structs import struct
 from evensplit.units import FREE, Units
 
 
-@dataclass(frozen=True)
+@struct
 class Outcome:
     values: Floats
     """Each row's number or class number; NaN where it is unknown."""
@@ -20,7 +20,7 @@ class Outcome:
     """Which of the points' columns encode it."""
 
 
-@dataclass(frozen=True)
+@struct
 class Background:
     """This chunk's share of rows that have a side and were not sent."""
 
@@ -30,7 +30,7 @@ class Background:
     rows: Floats
 
 
-@dataclass(frozen=True)
+@struct
 class Chunk:
     points: Floats
     """The rows, unit by unit. A very large unit is represented by some of its rows."""

@@ -1,18 +1,18 @@
 """Compress++ (Shetty, Dwivedi and Mackey, 2022): thin small blocks, then thin the survivors."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from evensplit.arrays import Floats, Ints
 from evensplit.methods.halving import thin
+from evensplit.structs import struct
 
 _LEAST_OVERSAMPLING = 4
 
 
-@dataclass(frozen=True)
+@struct
 class Plan:
     """What compressing some number of rows involves. Chance decides none of it."""
 

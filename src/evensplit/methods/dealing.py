@@ -1,6 +1,5 @@
 """Put units on sides so that counts meet their quotas, and trade them so that sums agree."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from evensplit.arrays import Array, Floats, Ints, Mask
 from evensplit.encoding.hashing import mix
 from evensplit.jit import compiled, vectorised
+from evensplit.structs import struct
 from evensplit.units import Units
 
 STRICT = 1e30
@@ -17,7 +17,7 @@ _RESTARTS = 30
 _EXACT = 1e-9
 
 
-@dataclass(frozen=True)
+@struct
 class Sums:
     """Vectors whose sum should vanish on each side."""
 
@@ -29,7 +29,7 @@ class Sums:
     """How much each side's sum matters."""
 
 
-@dataclass(frozen=True)
+@struct
 class Rules:
     trials: int
     price: float

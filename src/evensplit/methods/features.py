@@ -1,6 +1,5 @@
 """Sums of smooth features over a chunk's units, ready for trading."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from evensplit.kernels import tiles
 from evensplit.methods.chunk import Chunk
 from evensplit.methods.dealing import Sums
 from evensplit.methods.landmarks import Landmarks, add_rows
+from evensplit.structs import struct
 from evensplit.units import Units
 
 _MOVABLE = 4.5
@@ -19,7 +19,7 @@ MOST_MOVABLE = 28_000
 """The features of more units would cost more than they gain."""
 
 
-@dataclass(frozen=True)
+@struct
 class Market:
     """The free units that may be traded, and the slot that each point's features are summed in.
 

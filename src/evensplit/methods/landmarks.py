@@ -1,6 +1,5 @@
 """Nyström features: kernel values at a few landmark rows, whitened to stand in for the kernel."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from evensplit.arrays import Floats, Ints
 from evensplit.jit import compiled, vectorised
 from evensplit.kernels import kernel_matrix, kernel_tiles
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Landmarks:
     points: Floats
     decay: float

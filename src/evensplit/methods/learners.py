@@ -6,7 +6,6 @@ should offset. Predictions are models × rows × outputs.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from evensplit.jit import compiled
 from evensplit.kernels import kernel_matrix, kernel_tiles, tiles
 from evensplit.methods import trees
 from evensplit.methods.blocks import leaves
+from evensplit.structs import struct
 
 MOST_ROWS = 16_000
 """That are learnt from. A position among them must fit in `_POSITION`."""
@@ -28,7 +28,7 @@ _POSITION, _NO_KEY = 2**14 - 1, 2**32 - 1
 _REFIT_ROUNDS, _REFIT_RATE = 60, 0.12
 
 
-@dataclass(frozen=True)
+@struct
 class Lesson:
     points: Floats
     bins: Array

@@ -4,7 +4,6 @@ Whatever model the user fits, its residual is close to a blend of the pilots', s
 close to a blend of their products. Sides that agree on those give a steady score.
 """
 
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Self
 
@@ -14,6 +13,7 @@ from evensplit.arrays import Floats, Ints, Mask
 from evensplit.methods import trees
 from evensplit.methods.chunk import Chunk, Outcome
 from evensplit.methods.learners import MOST_ROWS, Boosting, Forest, Lesson, Neighbours, Ridge
+from evensplit.structs import struct
 
 PILOTS = ["ridge", "kernel ridge", "neighbours", "forest", "boosting"]
 _FEWEST_ROWS = 30
@@ -21,7 +21,7 @@ _MOST_COLUMNS = 64
 _MOST_CLASSES = 8
 
 
-@dataclass(frozen=True)
+@struct
 class Pilots:
     lesson: Lesson
     learners: list[Ridge | Neighbours | Forest | Boosting]

@@ -1,15 +1,16 @@
 """What a selecting method is asked, and what it answers."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from evensplit.arrays import Floats, Ints
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Aim:
     """The distribution to match, where that is not simply the candidates."""
 
@@ -18,7 +19,7 @@ class Aim:
     """Positive, and summing to 1."""
 
 
-@dataclass(frozen=True)
+@struct
 class Request:
     """Choose `n` of `points`, with 0 < n < len(points).
 
@@ -38,7 +39,7 @@ class Request:
     """A few points placed already, and how far each is over-selected. A method may offset that."""
 
 
-@dataclass(frozen=True)
+@struct
 class Selection:
     rows: Ints
     """`n` distinct positions. A boundary method returns its training rows."""

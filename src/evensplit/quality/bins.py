@@ -1,6 +1,5 @@
 """Bins for a column's values. Counts in them add up across partitions. Bin 0 holds the nulls."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeAlias
 
@@ -12,6 +11,7 @@ from evensplit.encoding.columns import Kind, whole
 from evensplit.encoding.hashing import NULL, find, salted, value_codes
 from evensplit.encoding.profile import Profile
 from evensplit.jit import compiled
+from evensplit.structs import struct
 
 _QUANTILES = 48
 _CHART_BARS = 20
@@ -46,7 +46,7 @@ def commonest(values: Floats, counts: Array, limit: int) -> Floats:
     return distinct[top[totals[top] > 1]]
 
 
-@dataclass(frozen=True)
+@struct
 class NumberBins:
     """Ranges of about equal shares, and a bin of its own for each frequent value."""
 
@@ -119,7 +119,7 @@ class NumberBins:
         return f"{self.show(self.edges[first - 1])} to {high}" if first else f"< {high}"
 
 
-@dataclass(frozen=True)
+@struct
 class LevelBins:
     """A bin for each known level, the most frequent first, and a last one for any others."""
 
@@ -162,7 +162,7 @@ class LevelBins:
         return labels, counts[:, shown]
 
 
-@dataclass(frozen=True)
+@struct
 class PresenceBins:
     """For keys, free text and nested values, of which only the nulls can be compared."""
 

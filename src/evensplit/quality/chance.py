@@ -5,7 +5,6 @@ of the units' summed kernel features. The large λ come from Nyström features, 
 nearly a constant, and the tail is that of a χ² with the same three moments.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
@@ -14,6 +13,7 @@ import numpy as np
 from evensplit.arrays import Floats, Ints
 from evensplit.jit import compiled
 from evensplit.kernels import kernel_matrix
+from evensplit.structs import struct
 
 _LANDMARKS = 64
 _SLACK = 1.1
@@ -29,7 +29,7 @@ def _unit_sums(features: Floats, counts: Floats, units: Ints) -> Floats:
     return sums
 
 
-@dataclass(frozen=True)
+@struct
 class Design:
     """A sample of distinct rows, and which of them a random split would move together."""
 

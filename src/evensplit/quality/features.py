@@ -1,7 +1,6 @@
 """The Gaussian MMD from means of random Fourier features (Rahimi and Recht, 2007)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from evensplit.arrays import Floats
 from evensplit.kernels import tiles
 from evensplit.quality.score import Cloud, Contrast, Draws, coefficients
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Features:
     frequencies: Floats
     phases: Floats

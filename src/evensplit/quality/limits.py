@@ -1,7 +1,8 @@
 """Where a threshold comes from, and whether a score is within it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from evensplit.structs import struct
 
 MARGIN = 1.5
 """A change must exceed the largest earlier one by this factor."""
@@ -21,7 +22,7 @@ _FLOORS = {
 _FLOOR = 0.05
 
 
-@dataclass(frozen=True)
+@struct
 class Limit:
     value: float
     source: str
@@ -36,7 +37,7 @@ class Limit:
         return f"above the threshold of {self.value:.3g} ({self.source})"
 
 
-@dataclass(frozen=True)
+@struct
 class Precedent:
     """Scores that were found in order."""
 

@@ -4,13 +4,13 @@ Counts are comparisons × bins, with the nulls first. The bounds on chance hold 
 Dvoretzky-Kiefer-Wolfowitz for ranks, Hoeffding for one share, McDiarmid for total variation.
 """
 
-from dataclasses import dataclass
 from math import log
 
 import numpy as np
 
 from evensplit.arrays import Array, Floats, Ints, Mask
 from evensplit.quality.bins import Bins, LevelBins, NumberBins
+from evensplit.structs import struct
 
 _COMPARED_LEVELS = 48
 """Rarer levels count as one, or their noise would drown a change in the common ones."""
@@ -23,14 +23,14 @@ _SURE_TO_APPEAR = 20
 """A level has vanished only if this many independent rows of it were to be expected."""
 
 
-@dataclass(frozen=True)
+@struct
 class Distance:
     scores: Floats
     noise: Floats
     """What chance exceeds no more often than allowed."""
 
 
-@dataclass(frozen=True)
+@struct
 class Chance:
     rate: float
     """How often chance may exceed one bound."""

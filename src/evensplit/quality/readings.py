@@ -1,7 +1,7 @@
 """Holding each column's distances against their thresholds, and saying what was found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from evensplit.quality.bins import Bins, LevelBins, NumberBins, PresenceBins
 from evensplit.quality.limits import Limit, Precedent, default_limit
 from evensplit.quality.measures import CLOSED_SET, Distance, shares
 from evensplit.result.verdict import MEASURES
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Standard:
     """What the columns of one comparison are held to."""
 
@@ -49,7 +50,7 @@ class Standard:
         return "failed" if self.enforced or limit.source == "column_limits" else "warning"
 
 
-@dataclass(frozen=True)
+@struct
 class Reading:
     """One column in one comparison, by the measure that says most."""
 

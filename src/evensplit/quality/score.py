@@ -5,7 +5,6 @@ each cell once, and then answers any number of contrasts between cells.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ import numpy as np
 from evensplit.arrays import Floats, Ints
 from evensplit.spec.estimators import Estimator
 from evensplit.spec.kernels import Kernel
+from evensplit.structs import struct
 
 _DRAWS_FOR_A_SLOPE = 32
 
 
-@dataclass(frozen=True)
+@struct
 class Cloud:
     """Points, each in a cell and with a weight."""
 
@@ -38,7 +38,7 @@ class Cloud:
         return (weights @ values).astype(np.float64)
 
 
-@dataclass(frozen=True)
+@struct
 class Contrast:
     """The rows of some cells against those of others."""
 
@@ -75,7 +75,7 @@ def coefficients(contrasts: Sequence[Contrast], masses: Floats) -> tuple[Floats,
     return np.transpose(differences), np.transpose([mean_of(each.pool) for each in contrasts])
 
 
-@dataclass(frozen=True)
+@struct
 class Estimate:
     """A value of each for each contrast."""
 
@@ -85,7 +85,7 @@ class Estimate:
     """E k(x, x) − E k(x, y) over the pool; under the energy kernel, the mean distance."""
 
 
-@dataclass(frozen=True)
+@struct
 class Draws:
     """Contrasts × random draws (slices, features or subsamples), whose means are the estimate."""
 
@@ -118,7 +118,7 @@ class Draws:
         return Estimate(np.maximum(mean, 0), error, self.spreads.mean(axis=1))
 
 
-@dataclass(frozen=True)
+@struct
 class Score:
     """How far apart two sets of rows are, and how that was computed."""
 

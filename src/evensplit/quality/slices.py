@@ -7,7 +7,6 @@ the standard error includes, rather than bias. Directions come in orthogonal blo
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import exp, lgamma, pi, sqrt
 from typing import Self
 
@@ -17,6 +16,7 @@ from evensplit.arrays import Floats, Ints
 from evensplit.jit import vectorised
 from evensplit.kernels import tiles
 from evensplit.quality.score import Cloud, Contrast, Draws, coefficients
+from evensplit.structs import struct
 
 _ONE = 0x3F80_0000  # The bits of float32 1.0.
 _DROPPED_BITS = 16  # This leaves 128 bins to each doubling.
@@ -59,7 +59,7 @@ def _edges(steps: int) -> Floats:
     return bits.view(np.float32).astype(np.float64) - 1
 
 
-@dataclass(frozen=True)
+@struct
 class Projections:
     counts: Floats
     """Slices × bins × cells."""
@@ -74,7 +74,7 @@ class Projections:
         return cls(counts, np.sum([part.sums for part in parts], axis=0))
 
 
-@dataclass(frozen=True)
+@struct
 class Slices:
     directions: Floats
     blocks: Ints

@@ -1,7 +1,6 @@
 """The exact value on a few rows of each side, repeated. It is biased upwards by about 1/size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +13,10 @@ from evensplit.encoding.sample import Sample
 from evensplit.errors import InputError
 from evensplit.quality import exact
 from evensplit.quality.score import Cloud, Contrast, Draws
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Subsamples:
     size: int
     repeats: int

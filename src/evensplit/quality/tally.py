@@ -1,7 +1,6 @@
 """Counts of rows by cell and bin: for each column, and for some pairs of columns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Self
 
@@ -12,6 +11,7 @@ from evensplit.arrays import Ints
 from evensplit.encoding.columns import as_numbers
 from evensplit.jit import compiled
 from evensplit.quality.bins import Bins, NumberBins
+from evensplit.structs import struct
 
 GRADES = 4
 """In a pair, each column is cut into this many parts. One more grade stands for null."""
@@ -41,7 +41,7 @@ def placed(rows: pa.Table, binnings: Sequence[Bins]) -> Iterator[Ints]:
         yield from (bins.place(column) for bins in own)
 
 
-@dataclass(frozen=True)
+@struct
 class Pairs:
     members: list[tuple[int, int]]
     """Positions among the binnings."""
@@ -51,7 +51,7 @@ class Pairs:
     """How many pairs these were chosen from."""
 
 
-@dataclass(frozen=True)
+@struct
 class Tally:
     columns: list[Ints]
     """For each binning, cells × bins."""

@@ -1,13 +1,13 @@
 """Where the marks of each chart go, in percent of its frame, so that text never scales with it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from math import ceil, floor, inf, log10
 from typing import Any
 
 from evensplit.result.facts import Record
 from evensplit.result.wording import moment
+from evensplit.structs import struct
 
 RUNS = 100
 _LEAST_IMBALANCE = 1e-3
@@ -16,14 +16,14 @@ _THRESHOLD_AT = 60
 """Where a meter has its threshold, so that those of a table line up."""
 
 
-@dataclass(frozen=True)
+@struct
 class Bar:
     label: str
     shares: Sequence[float]
     lengths: Sequence[float]
 
 
-@dataclass(frozen=True)
+@struct
 class Mark:
     name: str
     x: float
@@ -31,7 +31,7 @@ class Mark:
     """From the top."""
 
 
-@dataclass(frozen=True)
+@struct
 class Block:
     side: str
     title: str

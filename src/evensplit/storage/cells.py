@@ -7,7 +7,7 @@ into text without a refusal or a warning.
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from evensplit.errors import InputError
 from evensplit.spec.reading import ReadOptions
+from evensplit.structs import struct
 
 
 class Form(Enum):
@@ -71,14 +72,14 @@ _EXAMPLES = 12
 _HEAD = 64
 
 
-@dataclass(frozen=True)
+@struct
 class Rules:
     options: ReadOptions
     dates: frozenset[str]
     labels: frozenset[str]
 
 
-@dataclass(frozen=True)
+@struct
 class Tally:
     counts: Counter[Form] = field(default_factory=Counter)
     examples: dict[Form, dict[str, str]] = field(default_factory=dict)

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -24,11 +24,12 @@ from evensplit.storage.files import SourceFile
 from evensplit.storage.location import Location, as_location
 from evensplit.storage.parquet import Footer, assemble
 from evensplit.storage.schemas import require_same_columns
+from evensplit.structs import struct
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@struct
 class _Batch:
     file: SourceFile
     """The text file that it came from, but with the location of its Parquet."""

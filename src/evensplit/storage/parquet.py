@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
@@ -18,6 +18,7 @@ from evensplit.storage.files import SourceChanged, SourceFile, key_columns
 from evensplit.storage.location import Location
 from evensplit.storage.objects import reaching
 from evensplit.storage.schemas import unify
+from evensplit.structs import struct
 
 PARTITION_ROWS = 2**20
 PARTITION_BYTES = 100 * 2**20
@@ -26,7 +27,7 @@ _SMALLEST_LOAD = 1 / 16
 _WANTED_PARTITIONS = 8
 
 
-@dataclass(frozen=True)
+@struct
 class Footer:
     schema: pa.Schema
     groups: Sequence[tuple[int, int]]
@@ -41,7 +42,7 @@ class Footer:
         return sum(rows for rows, _ in self.groups)
 
 
-@dataclass(frozen=True)
+@struct
 class Piece:
     """Consecutive rows of one file."""
 
@@ -92,7 +93,7 @@ def _as_type(column: Any, type: pa.DataType) -> Any:
     return pa.nulls(len(column), type) if column.null_count == len(column) else column.cast(type)
 
 
-@dataclass(frozen=True)
+@struct
 class ParquetPartition:
     schema: pa.Schema
     pieces: Sequence[Piece]

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from evensplit.spec.writing import REASON_COLUMN
 from evensplit.storage.location import Location
 from evensplit.storage.manifest import StoredFile
 from evensplit.storage.objects import open_to_write
+from evensplit.structs import struct
 
 PREFIX = "evensplit_"
 """It starts the name of each column that is added to the rows."""
@@ -88,7 +88,7 @@ def decode_schema(text: str) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
 
 
-@dataclass(frozen=True)
+@struct
 class PartWriter:
     staging: Location
     folders: Mapping[str, str]

@@ -12,7 +12,7 @@ claim afterwards installs that too.
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import uuid4
@@ -31,6 +31,7 @@ from evensplit.storage.manifest import (
     read_claims,
 )
 from evensplit.storage.verdicts import drop_verdict
+from evensplit.structs import struct
 
 _ATTEMPT = re.compile(r"(?P<began>\d{8}T\d{6}Z)-(?P<fingerprint>[0-9a-f]{16})-[0-9a-f]{12}")
 _MOMENT = "%Y%m%dT%H%M%SZ"
@@ -41,7 +42,7 @@ class PublishingError(OSError):
     """Another attempt or process got in the way. A retry may well succeed."""
 
 
-@dataclass(frozen=True)
+@struct
 class Attempt:
     output: Location
     name: str

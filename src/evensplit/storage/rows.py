@@ -1,7 +1,7 @@
 """Reading back the rows of an output, in the types that were written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,10 @@ from evensplit.storage.location import Location
 from evensplit.storage.manifest import Manifest
 from evensplit.storage.objects import sizes_in
 from evensplit.storage.parts import FOLD_TYPE, PREFIX, decode_schema, folders_of
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class PartFile:
     file: Location
     schema: pa.Schema

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import Table
@@ -12,12 +11,13 @@ from evensplit.spec.reading import ReadOptions
 from evensplit.storage.files import SourceChanged, SourceFile, find_files, is_text
 from evensplit.storage.location import Location
 from evensplit.storage.parquet import parquet_table
+from evensplit.structs import struct
 
 _BYTES_PER_VALUE = 2
 """On the low side, since files are compressed."""
 
 
-@dataclass(frozen=True)
+@struct
 class Source:
     location: Location
     files: Sequence[SourceFile]

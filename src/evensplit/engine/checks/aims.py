@@ -1,6 +1,6 @@
 """A selection that was made to match weights or a reference is scored against that target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,12 +19,13 @@ from evensplit.engine.checks.terms import Terms
 from evensplit.engine.table import Partition, Table
 from evensplit.quality.score import Cloud, Contrast
 from evensplit.spec.sides import Side
+from evensplit.structs import struct
 
 _NAMES = ("target", "selected")
 _TARGET, _SELECTED = 0, 1
 
 
-@dataclass(frozen=True)
+@struct
 class Aim:
     reference: Table | None
     weights: str | None

@@ -1,7 +1,7 @@
 """What a comparison found, and its part of the record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from math import isfinite
 from typing import Any
 
@@ -10,11 +10,12 @@ from evensplit.quality.limits import MIN_ROWS, Limit
 from evensplit.quality.readings import Reading
 from evensplit.quality.score import Score
 from evensplit.result.verdict import Finding, Question, Severity
+from evensplit.structs import struct
 
 _LISTED_COLUMNS, _CHARTS, _LISTED_PAIRS = 200, 24, 5
 
 
-@dataclass(frozen=True)
+@struct
 class Doubt:
     """Why a question has no answer."""
 
@@ -22,7 +23,7 @@ class Doubt:
     why: str
 
 
-@dataclass(frozen=True)
+@struct
 class Comparison:
     names: tuple[str, str]
     rows: tuple[int, int]
@@ -73,7 +74,7 @@ class Comparison:
         }
 
 
-@dataclass(frozen=True)
+@struct
 class Answer:
     comparisons: Sequence[Comparison] = ()
     findings: Sequence[Finding] = ()

@@ -1,14 +1,14 @@
 """The result of verifying one guard."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from evensplit.result.verdict import Finding
+from evensplit.structs import struct
 
 _GRAVITY = ("skipped", "passed", "warning", "failed")
 
 
-@dataclass(frozen=True)
+@struct
 class Audit:
     name: str
     status: Literal["passed", "failed", "warning", "skipped"]

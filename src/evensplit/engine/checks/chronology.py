@@ -1,7 +1,7 @@
 """Do the sides follow each other in time? And the timeline that shows it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any, Self
@@ -19,6 +19,7 @@ from evensplit.engine.runner import Handle
 from evensplit.engine.table import Partition
 from evensplit.guards.clock import NEVER, Clock, Tick
 from evensplit.spec.sides import PARTS
+from evensplit.structs import struct
 
 _BARS = 60
 _CELLS = dict(zip(PARTS, (0, 1, 2, OUTSIDE), strict=True))
@@ -33,7 +34,7 @@ def clock_of(rows: Rows, name: str) -> Clock:
     return Clock.of(name, pa.float64() if fractional else type, profile.kind)
 
 
-@dataclass(frozen=True)
+@struct
 class Times:
     """A time column, and the first and last time of each side that has rows with one."""
 

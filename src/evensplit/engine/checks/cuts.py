@@ -1,7 +1,6 @@
 """A split or a set of folds as the checks see it: a cell for each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,11 +11,12 @@ from evensplit.engine.exchange import Records
 from evensplit.engine.runner import Handle, Runner
 from evensplit.quality.score import Contrast
 from evensplit.spec.sides import PARTS, Side
+from evensplit.structs import struct
 
 ALWAYS_TRAIN = "always train"
 
 
-@dataclass(frozen=True)
+@struct
 class Cut:
     cells: list[Handle]
     counts: Ints

@@ -1,7 +1,6 @@
 """Choosing an estimator, and running it over clouds of points."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -26,6 +25,7 @@ from evensplit.spec.estimators import (
     as_estimator,
 )
 from evensplit.spec.kernels import ENERGY, GaussianKernel, Kernel, as_kernel
+from evensplit.structs import struct
 
 EXACT_ROWS = 20_000
 WANTED_ERROR = 0.0125
@@ -51,7 +51,7 @@ def measure_by(kernel: Any, estimator: Any) -> tuple[Kernel, Estimator | None]:
     return kernel, estimator
 
 
-@dataclass(frozen=True)
+@struct
 class Measurement:
     runner: Runner
     clouds: Sequence[Handle]

@@ -1,7 +1,7 @@
 """Do later rows differ from earlier ones by more than time has always made them differ?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,7 @@ from evensplit.quality.readings import Reading, Standard
 from evensplit.quality.score import Contrast
 from evensplit.quality.tally import Pairs, placed
 from evensplit.result.verdict import Finding, Question, Severity
+from evensplit.structs import struct
 
 _CONVINCING_ROWS = 50
 """With fewer rows a large change still fails, but finding none proves little."""
@@ -40,7 +41,7 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True)
+@struct
 class Occasion:
     """What a drift check is made for."""
 
@@ -66,7 +67,7 @@ def drift(rows: Rows, cells: Sequence[Handle], terms: Terms, occasion: Occasion)
     return _Drift(study, windows_of(rows, cells, *counts.tolist()), occasion).answer()
 
 
-@dataclass(frozen=True)
+@struct
 class _Drift:
     study: Study
     windows: Windows

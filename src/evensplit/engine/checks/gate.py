@@ -1,7 +1,7 @@
 """The first two questions about a split or folds: is it sound, and are its sides alike?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -23,9 +23,10 @@ from evensplit.errors import InputError
 from evensplit.guards.classes import Classes
 from evensplit.guards.duplicates import CopyRule, copy_rule
 from evensplit.spec.sides import PARTS, Side
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Subject:
     """A split or folds, and what is claimed of it."""
 
@@ -59,7 +60,7 @@ class Subject:
         return self.rows.roles.time is not None and not self.cuts[0].rotates
 
 
-@dataclass(frozen=True)
+@struct
 class Inspection:
     """One cut of a subject."""
 

@@ -1,7 +1,7 @@
 """The rows under check: one or more tables, profiled, joined and hashed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from operator import getitem
 from typing import Self
@@ -20,9 +20,10 @@ from evensplit.engine.runner import Handle, Runner
 from evensplit.engine.survey import survey
 from evensplit.engine.table import Partition, Table
 from evensplit.guards.roles import Roles
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Mismatch:
     """A column in which a later table differs from the first. None means that it is absent."""
 
@@ -32,7 +33,7 @@ class Mismatch:
     table: int
 
 
-@dataclass(frozen=True)
+@struct
 class _Blanked:
     """A column with nothing in it takes no type from the tool that wrote it."""
 
@@ -46,7 +47,7 @@ class _Blanked:
         return rows
 
 
-@dataclass(frozen=True)
+@struct
 class Rows:
     runner: Runner
     table: Table

@@ -1,7 +1,7 @@
 """Samples of the rows in some cells, chosen by hash, in types that any two tables share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from evensplit.engine.exchange import Records
 from evensplit.engine.runner import Handle
 from evensplit.engine.table import Partition
 from evensplit.quality.chance import Design
+from evensplit.structs import struct
 
 _GROUP = "<group hash>"
 _MOST_ROWS, _LEAST_ROWS, _VALUES = 16_384, 1000, 2**20
@@ -25,7 +26,7 @@ _HEAVY = 1e-3
 _SLOT = 2**20  # Apart from the slots by which a split chose its rows.
 
 
-@dataclass(frozen=True)
+@struct
 class _Request:
     columns: Mapping[str, tuple[Kind, int]]
     strata: Sequence[Sequence[int]]

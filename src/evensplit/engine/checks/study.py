@@ -1,7 +1,6 @@
 """The passes that any comparison of cells makes: histograms, and the joint discrepancy."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,13 +24,14 @@ from evensplit.quality.exact import PRECISE_ROWS
 from evensplit.quality.score import Cloud, Contrast, Score
 from evensplit.quality.tally import Pairs, Tally, placed
 from evensplit.spec.estimators import Exact
+from evensplit.structs import struct
 
 FREQUENT_VALUES = 24
 _PILOT_ROWS = 1000
 _ENCODED_ROWS = 2**15
 
 
-@dataclass(frozen=True)
+@struct
 class Study:
     rows: Rows
     cells: Sequence[Handle]

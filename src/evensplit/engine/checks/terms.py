@@ -1,7 +1,7 @@
 """A check's options, resolved, and what it knows of earlier runs."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from numbers import Real
 from typing import Any, Self
 
@@ -13,9 +13,10 @@ from evensplit.result.verdict import Verdict
 from evensplit.spec.estimators import Estimator
 from evensplit.spec.kernels import Kernel
 from evensplit.spec.options import CheckOptions
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Baseline:
     """What "did the data change?" is asked against."""
 
@@ -46,7 +47,7 @@ class Baseline:
         ]
 
 
-@dataclass(frozen=True)
+@struct
 class Terms:
     options: CheckOptions
     kernel: Kernel

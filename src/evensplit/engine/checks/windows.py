@@ -1,7 +1,6 @@
 """The reference as a run of windows in time, each about as large as the new rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from evensplit.engine.runner import Handle
 from evensplit.engine.table import Partition
 from evensplit.engine.timeline import Timeline
 from evensplit.quality.limits import MIN_ROWS
+from evensplit.structs import struct
 
 OLD, NEW = 0, 1
 LEAST_HISTORY = 2.5
@@ -22,7 +22,7 @@ _MOST_WINDOWS = 52
 _WANTED_WINDOWS = 8
 
 
-@dataclass(frozen=True)
+@struct
 class Windows:
     """Cell 0 is the oldest rows, a cell for each window follows, and the last is the new rows."""
 

@@ -5,7 +5,7 @@ can cancel it. The rest are the *background*, of which the method sees only feat
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import ceil, sqrt
 
@@ -26,6 +26,7 @@ from evensplit.methods.chunk import Background
 from evensplit.methods.features import MOST_MOVABLE
 from evensplit.methods.landmarks import Landmarks
 from evensplit.spec.methods import Balanced, Random
+from evensplit.structs import struct
 from evensplit.units import FREE
 
 _UNITS_PER_CHUNK = 500_000
@@ -36,7 +37,7 @@ _DEVIATIONS = 8
 """The movable rows of each class and side must outnumber so many of its standard deviations."""
 
 
-@dataclass(frozen=True)
+@struct
 class Thinning:
     movable: float
     """The share of the units that stay free."""

@@ -1,7 +1,6 @@
 """Count rows by chunk, class and side, so that quotas are known before any method runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -11,10 +10,11 @@ from evensplit.arrays import Hashes, Ints
 from evensplit.encoding.hashing import factorize, find
 from evensplit.engine.exchange import Records, bucket_of
 from evensplit.engine.runner import Handle, Runner
+from evensplit.structs import struct
 from evensplit.units import FREE
 
 
-@dataclass(frozen=True)
+@struct
 class Census:
     free: Ints
     """Rows yet to be placed, by chunk and class."""

@@ -1,7 +1,7 @@
 """A cut by time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from evensplit.guards.windows import Window, fair_favour, group_side
 from evensplit.quotas import fold_sizes, split_sizes
 from evensplit.spec.options import FoldOptions, SplitOptions
 from evensplit.spec.sides import Side
+from evensplit.structs import struct
 
 _GROUP_SAMPLE = 2**14
 
@@ -56,7 +57,7 @@ def fit_clocks(job: Job) -> dict[str, Clock]:
     return clocks
 
 
-@dataclass(frozen=True)
+@struct
 class Chronological:
     labels: list[Handle]
     gap: Tick
@@ -116,7 +117,7 @@ def _live_times(tags: Records, live: Array) -> Array:
     return tags["time"][live]
 
 
-@dataclass(frozen=True)
+@struct
 class _Cutter:
     job: Job
     clock: Clock

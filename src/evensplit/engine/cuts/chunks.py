@@ -5,7 +5,6 @@ spatial shuffle is needed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
@@ -32,6 +31,7 @@ from evensplit.methods.assigning import Recipe, assign
 from evensplit.methods.chunk import Background, Chunk, Outcome
 from evensplit.methods.dealing import count_prices, settle
 from evensplit.methods.request import Aim, merge_details
+from evensplit.structs import struct
 from evensplit.units import FREE, Units
 
 _BUCKET_BYTES = 2**26
@@ -40,7 +40,7 @@ _RESERVE = 512
 """Units that each chunk offers for the last trades, which make the table's sizes exact."""
 
 
-@dataclass(frozen=True)
+@struct
 class Work:
     """What every chunk is told."""
 
@@ -110,7 +110,7 @@ def in_canonical_order(rows: Records) -> tuple[Ints, Ints]:
     return order, unit
 
 
-@dataclass(frozen=True)
+@struct
 class _Report:
     details: dict[str, Any]
     tally: Ints
@@ -124,7 +124,7 @@ class _Solved(NamedTuple):  # Dask can tell the size of a tuple, and so spill it
     reports: list[_Report]
 
 
-@dataclass(frozen=True)
+@struct
 class Placement:
     sides: list[Handle]
     """For each partition."""

@@ -1,7 +1,6 @@
 """A stable holdout: join this table's rows with where earlier runs put them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -24,12 +23,13 @@ from evensplit.errors import GuardError, quoted
 from evensplit.guards import recomputed
 from evensplit.guards.duplicates import CopyRule
 from evensplit.guards.identity import AFRESH
+from evensplit.structs import struct
 from evensplit.units import FREE
 
 UNKNOWN = np.iinfo(np.int16).max
 
 
-@dataclass(frozen=True)
+@struct
 class Memory:
     ledgers: list[Handle]
     """Every row that an earlier run placed."""

@@ -1,6 +1,6 @@
 """What was asked, and what the first pass over the table showed."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from evensplit.encoding.profile import Profile
@@ -11,21 +11,22 @@ from evensplit.engine.table import Table
 from evensplit.guards.roles import Roles
 from evensplit.spec.methods import Method
 from evensplit.spec.options import CutOptions, FoldOptions
+from evensplit.structs import struct
 
 
-@dataclass(frozen=True)
+@struct
 class Earlier:
     record: dict[str, Any]
     assignment: KeptAssignment
 
 
-@dataclass(frozen=True)
+@struct
 class Reference:
     table: Table
     weights: str | None
 
 
-@dataclass(frozen=True)
+@struct
 class Ask:
     table: Table
     roles: Roles
@@ -50,7 +51,7 @@ class Ask:
         return self.reference is not None or self.roles.weights is not None
 
 
-@dataclass(frozen=True)
+@struct
 class Job:
     runner: Runner
     ask: Ask

@@ -1,7 +1,7 @@
 """One cut from start to finish: profile, tag, guard, choose, verify, record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,11 +28,12 @@ from evensplit.quotas import DEFAULT_TEST_SIZE, fold_sizes, split_sizes
 from evensplit.spec.choice import plain
 from evensplit.spec.methods import Random
 from evensplit.spec.sides import Side
+from evensplit.structs import struct
 
 MAX_FOLDS = 10_000
 
 
-@dataclass(frozen=True)
+@struct
 class _Cut:
     ledgers: list[Handle]
     counts: Ints

@@ -1,6 +1,6 @@
 """How rows become points for one job, and the distribution that a selection should match."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,13 @@ from evensplit.errors import InputError, NothingToCompareError, quoted
 from evensplit.guards.classes import is_class_valued
 from evensplit.methods.request import Aim
 from evensplit.spec.methods import Balanced, Method
+from evensplit.structs import struct
 
 _AIM_ROWS = 2**18
 _AIM_VALUES = 2**25
 
 
-@dataclass(frozen=True)
+@struct
 class Target:
     name: str
     kind: Kind
@@ -42,7 +43,7 @@ class Target:
         return np.where(classes < 0, np.nan, classes)
 
 
-@dataclass(frozen=True)
+@struct
 class Pointer:
     """Reads from a partition what a method needs."""
 

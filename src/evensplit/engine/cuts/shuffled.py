@@ -1,6 +1,6 @@
 """A cut that may put any row on any side: by a method, or by chance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import ceil
 from typing import Any
@@ -37,6 +37,7 @@ from evensplit.spec.methods import (
     Twinning,
 )
 from evensplit.spec.sides import Side
+from evensplit.structs import struct
 from evensplit.units import FREE
 
 _CHUNK_VALUES = 2**25
@@ -45,7 +46,7 @@ _HERDED_EXACTLY = 2048
 """The most rows, unless the user says otherwise."""
 
 
-@dataclass(frozen=True)
+@struct
 class Shuffled:
     labels: list[Handle]
     """For each partition, its rows' "side" or "fold"."""

@@ -1,7 +1,6 @@
 """The second pass: a few hashes and times for each row, on which all guards then work."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from operator import getitem
 from typing import Self
@@ -25,13 +24,14 @@ from evensplit.guards.classes import MAX_CLASSES, Classes
 from evensplit.guards.clock import Clock
 from evensplit.guards.identity import Identity
 from evensplit.guards.recomputed import WITNESSES, column_hashes
+from evensplit.structs import struct
 
 NO_GROUP = np.uint64(0)
 _SAMPLE_ROWS = (1024, 8192)
 _SAMPLE_VALUES = 2**19
 
 
-@dataclass(frozen=True)
+@struct
 class _Summary:
     samples: dict[str, Sample]
     without_group: int
@@ -42,7 +42,7 @@ class _Summary:
         return cls(samples, sum(part.without_group for part in parts))
 
 
-@dataclass(frozen=True)
+@struct
 class _Tagger:
     identity: Identity
     groups: Layout
@@ -86,7 +86,7 @@ def hash_of_nulls(layout: Layout) -> np.uint64:
     return hash_rows(pa.table({name: pa.nulls(1) for name in layout}), layout)[0]  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
+@struct
 class Tags:
     parts: list[Handle]
     """For each partition: "content", "bond" and "identity", and where they apply, "group",
