@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from evensplit.arrays import Array, Mask
+from evensplit.arrays import Array, Ints, Mask
 
 
 def to_numpy(column: pa.Array | pa.ChunkedArray, null: Any = 0) -> Array:
@@ -43,6 +43,16 @@ def from_numpy(values: Array) -> pa.Array:
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def bytes_of(texts: pa.Array) -> tuple[Ints, Array]:
+    """Text i is content[bounds[i] : bounds[i + 1]]."""
+    binary = texts.cast(pa.large_binary())
+    _, offsets, data = binary.buffers()
+    bounds = np.frombuffer(offsets.to_pybytes() if not offsets.size else offsets, np.int64)
+    content = np.frombuffer(data or b"", np.uint8)
+    content.flags.writeable = False
+    return bounds[binary.offset : binary.offset + len(binary) + 1].copy(), content
 
 
 def texts_of(texts: Sequence[str]) -> pa.Array:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from evensplit.arrays import Array, Floats, Hashes, Ints
-from evensplit.encoding.buffers import from_numpy, is_null, to_numpy
+from evensplit.encoding.buffers import bytes_of, from_numpy, is_null, to_numpy
 from evensplit.encoding.columns import Kind, as_numbers, decoded, kind_of, whole
 from evensplit.jit import compiled
 
@@ -79,16 +79,10 @@ def _byte_codes(offsets: Ints, data: Array, codes: Hashes) -> None:
 
 
 def _text_codes(array: pa.Array) -> Hashes:
-    binary = array.cast(pa.large_binary())
-    _, offsets, data = binary.buffers()
-    bounds = np.frombuffer(offsets.to_pybytes() if not offsets.size else offsets, np.int64)
-    bounds = bounds[binary.offset : binary.offset + len(binary) + 1].copy()
-    content = np.frombuffer(data or b"", np.uint8)
-    content.flags.writeable = False
     codes = np.empty(len(array), np.uint64)
-    _byte_codes(bounds, content, codes)
-    if binary.null_count:
-        codes[is_null(binary)] = NULL
+    _byte_codes(*bytes_of(array), codes)
+    if array.null_count:
+        codes[is_null(array)] = NULL
     return codes
 
 

@@ -5,12 +5,12 @@ So the error so far is kept at a few landmarks, and enters the next block as a p
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from evensplit.ahead import run_ahead
 from evensplit.arrays import Floats, Ints
 from evensplit.jit import vectorised
 from evensplit.kernels import WIDE, kernel_matrix, kernel_sums, own_kernel_sums
@@ -47,7 +47,7 @@ def select_in_blocks(
     candidates = np.arange(len(points))
     enough = max(_CANDIDATES_PER_PICK * request.n, block_rows)
     if aim is None and len(points) > enough:  # Otherwise a block would hold next to no pick.
-        aim = Aim(points, np.full(len(points), 1 / len(points)))
+        aim = _evenly(points, np.float64)
         candidates = np.sort(rng.choice(len(points), enough, replace=False))
         points = points[candidates]
     elif aim is not None:
@@ -73,7 +73,8 @@ def select_in_blocks(
     steps = (
         partial(_Ready.of, points[blocks[at][0]], aims[at] if aims else None, decay) for at in order
     )
-    for at, ready in zip(order, _one_ahead(steps), strict=True):
+    # Feedback makes the blocks wait for each other, but another core can get the next ready.
+    for at, ready in zip(order, run_ahead(steps), strict=True):
         picks, ran = _select_block(run, ready, int(quotas[at]))
         chosen.append(candidates[blocks[at][0][picks]])
         details.append(ran)
@@ -83,7 +84,7 @@ def select_in_blocks(
 
 def _local_aim(aim: Aim, points: Floats, near: Ints) -> Aim:
     if not len(near):
-        return Aim(points, np.full(len(points), 1 / len(points)))
+        return _evenly(points, np.float64)
     return Aim(aim.points[near], aim.weights[near] / aim.weights[near].sum())
 
 
@@ -124,19 +125,8 @@ class _Ready:
         return cls(points, aim, matrix, data_term)
 
 
-def _evenly(points: Floats) -> Aim:
-    return Aim(points, np.full(len(points), 1 / len(points), points.dtype))
-
-
-def _one_ahead(steps: Iterator[Callable[[], _Ready]]) -> Iterator[_Ready]:
-    """Feedback makes the blocks wait for each other, but another core can get the next ready."""
-    with ThreadPoolExecutor(1) as helper:
-        pending: list[Future[_Ready]] = []
-        for step in steps:
-            pending.append(helper.submit(step))
-            if len(pending) > 1:
-                yield pending.pop(0).result()
-        yield from map(Future.result, pending)
+def _evenly(points: Floats, dtype: type | None = None) -> Aim:
+    return Aim(points, np.full(len(points), 1 / len(points), dtype or points.dtype))
 
 
 def _select_block(run: _Run, ready: _Ready, n: int) -> tuple[Ints, dict[str, Any]]:

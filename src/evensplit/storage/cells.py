@@ -16,6 +16,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evensplit.arrays import Ints
+from evensplit.encoding.buffers import bytes_of, from_numpy, is_null, to_numpy
+from evensplit.encoding.columns import parsed_dates, take_values
 from evensplit.errors import InputError
 from evensplit.spec.reading import ReadOptions
 from evensplit.structs import struct
@@ -68,6 +71,7 @@ TYPES = {
 }
 NUMBERS = (Form.WHOLE, Form.LONG, Form.FRACTION)
 DATES = (Form.ISO_DATE, Form.FORMATTED_DATE)
+_CODES = {form: code for code, form in enumerate(Form)}
 _EXAMPLES = 12
 _HEAD = 64
 
@@ -121,20 +125,21 @@ def read_cells(
     if name in (rules.options.text_columns or ()):
         return cells, Tally(Counter({Form.WORD: len(cells)}))
     dated = rules.options.date_format is not None and name in rules.dates
-    plain = None if reading or dated or rules.options.decimal else _plain_numbers(cells)
+    plain = None if reading or dated or rules.options.decimal else _plain(cells, rules.options)
     if plain is not None:
-        form = Form.WHOLE if pa.types.is_integer(plain.type) else Form.FRACTION
+        values, form = plain
         examples = dict.fromkeys(cells[:_HEAD].drop_null().to_pylist(), file)
-        return plain, Tally(Counter({form: len(cells) - cells.null_count}), {form: examples})
+        return values, Tally(Counter({form: len(cells) - cells.null_count}), {form: examples})
     coded = cells.dictionary_encode()
     forms, texts = _classify(coded.dictionary, rules.options, dated)
     tally = _tally(coded, forms, file, above)
     reading = reading or tally.reading
-    if reading in (Reading.TEXT, Reading.NOTHING):
-        return cells.cast(TYPES[reading]) if reading is Reading.TEXT else pa.nulls(
-            len(cells)
-        ), tally
-    texts = pc.if_else(forms == Form.MISSING, None, texts)
+    if reading is Reading.NOTHING:
+        return pa.nulls(len(cells)), tally
+    if reading is Reading.TEXT:
+        return cells.cast(TYPES[reading]), tally
+    missing = from_numpy(forms == _CODES[Form.MISSING])
+    texts = pc.if_else(missing, pa.nulls(len(texts), texts.type), texts)
     if reading is Reading.FORMATTED_DATE:
         texts = _parse_dates(texts, rules.options.date_format)
     elif reading is Reading.INTEGER:
@@ -146,41 +151,61 @@ def _matches(cells: pa.Array, pattern: str) -> Any:
     return pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True)
 
 
-def _plain_numbers(cells: pa.Array) -> pa.Array | None:
-    """The common case, without a pattern match for each cell. A cast is slow to fail."""
+def _plain(cells: pa.Array, options: ReadOptions) -> tuple[pa.Array, Form] | None:
+    """Numbers or dates that Arrow casts, without a pattern match for each cell.
+
+    A cast is slow to fail, so the first cells must look right.
+    """
     head = cells[:_HEAD]
-    if not pc.all(_matches(head, Form.FRACTION.value)).as_py():
+
+    def begins_as(form: Form) -> bool:
+        return bool(pc.all(_matches(head, form.value)).as_py())
+
+    if not begins_as(Form.FRACTION):
+        dates = not options.date_format and begins_as(Form.ISO_DATE)
+        return (cells, Form.ISO_DATE) if dates and parsed_dates(cells) is not None else None
+    if _any_padded(cells):
         return None
-    zeros = cells.filter(pc.starts_with(cells, "0"))
-    if pc.any(_matches(zeros.filter(pc.invert(pc.starts_with(zeros, "0."))), "0.+")).as_py():
-        return None
-    whole = pc.all(_matches(head, Form.LONG.value)).as_py()
     with suppress(pa.ArrowInvalid):
-        return cells.cast(pa.int64() if whole else pa.float64())
+        if begins_as(Form.LONG):
+            return cells.cast(pa.int64()), Form.WHOLE
+        return cells.cast(pa.float64()), Form.FRACTION
     return None
 
 
-def _classify(cells: pa.Array, options: ReadOptions, dated: bool) -> tuple[Any, pa.Array]:
-    """Each cell's form, and its text as a cast takes it."""
+def _any_padded(cells: pa.Array) -> bool:
+    """Whether a cell starts like 007, -07 or 0x1F, which a cast would take for plain numbers."""
+    bounds, data = bytes_of(cells)
+    starts = bounds[:-1]
+    first = data.take(starts, mode="clip")
+    starts = starts + ((first == ord("-")) | (first == ord("+")))
+    zero, second = (data.take(starts + at, mode="clip") for at in (0, 1))
+    return bool(((zero == ord("0")) & (second != ord(".")) & (starts + 1 < bounds[1:])).any())
+
+
+def _classify(cells: pa.Array, options: ReadOptions, dated: bool) -> tuple[Ints, pa.Array]:
+    """The code of each cell's form, and its text as a cast takes it."""
     trimmed = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
     texts = _undressed(trimmed, options.decimal) if options.decimal else trimmed
-    forms = np.full(len(cells), Form.WORD, object)
+    forms = np.full(len(cells), _CODES[Form.WORD])
     formed = "|".join(form.value for form in Form if form.value and form is not Form.WORD)
-    left = np.flatnonzero(_matches(texts, formed))
-    for form in Form:
+    left = np.flatnonzero(to_numpy(_matches(texts, formed)))
+    for form, code in _CODES.items():
         if form.value and len(left):
-            found = np.asarray(_matches(texts.take(left), form.value))
-            forms[left[found]], left = form, left[~found]
-    long = np.flatnonzero(forms == Form.LONG)
-    fits = [len(text) <= 20 and abs(int(text)) < 2**63 for text in texts.take(long).to_pylist()]
-    forms[long[np.array(fits, bool)]] = Form.WHOLE
+            found = to_numpy(_matches(take_values(texts, left), form.value))
+            forms[left[found]], left = code, left[~found]
+    long = np.flatnonzero(forms == _CODES[Form.LONG])
+    digits = take_values(texts, long).to_pylist()
+    fits = [len(text) <= 20 and abs(int(text)) < 2**63 for text in digits]
+    forms[long[np.array(fits, bool)]] = _CODES[Form.WHOLE]
     if options.decimal == ",":
-        forms[(forms == Form.FRACTION) & np.asarray(_has_point_only(trimmed))] = Form.DRESSED
+        pointed = (forms == _CODES[Form.FRACTION]) & to_numpy(_has_point_only(trimmed))
+        forms[pointed] = _CODES[Form.DRESSED]
     if options.date_format:
-        parsed = np.asarray(_parse_dates(trimmed, options.date_format).is_valid())
-        parsed = parsed & (dated | ~np.isin(forms, np.array([*NUMBERS, Form.PADDED])))
-        forms[parsed] = Form.FORMATTED_DATE
-        texts = pc.if_else(parsed, trimmed, texts)
+        numbers = np.isin(forms, [_CODES[form] for form in (*NUMBERS, Form.PADDED)])
+        parsed = ~is_null(_parse_dates(trimmed, options.date_format)) & (dated | ~numbers)
+        forms[parsed] = _CODES[Form.FORMATTED_DATE]
+        texts = pc.if_else(from_numpy(parsed), trimmed, texts)
     return forms, texts
 
 
@@ -213,13 +238,14 @@ def connect() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True, **extensions})
 
 
-def _tally(coded: pa.DictionaryArray, forms: Any, file: str, above: int) -> Tally:
-    counts = np.bincount(coded.indices.drop_null(), minlength=len(forms))
+def _tally(coded: pa.DictionaryArray, forms: Ints, file: str, above: int) -> Tally:
+    levels = to_numpy(coded.indices, len(forms))
+    counts = np.bincount(levels, minlength=len(forms))
     tally = Tally()
-    for form in Form:
-        if len(codes := np.flatnonzero(forms == form)):
-            tally.counts[form] = int(counts[codes].sum())
-            row = above + pc.index(coded.indices, int(codes[0])).as_py() + 1
-            cells = coded.dictionary.take(codes[:_EXAMPLES]).to_pylist()
+    for form, code in _CODES.items():
+        if len(own := np.flatnonzero(forms == code)):
+            tally.counts[form] = int(counts[own].sum())
+            row = above + int(np.argmax(levels == own[0])) + 1
+            cells = take_values(coded.dictionary, own[:_EXAMPLES]).to_pylist()
             tally.examples[form] = dict.fromkeys(cells, f"{file}, row {row:,}")
     return tally

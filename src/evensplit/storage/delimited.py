@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from evensplit.ahead import run_ahead
 from evensplit.engine.runner import Runner
 from evensplit.engine.table import Table
 from evensplit.errors import EvensplitWarning, InputError, suggestion
@@ -22,11 +23,13 @@ from evensplit.storage.doubts import settle
 from evensplit.storage.fields import read_fields
 from evensplit.storage.files import SourceFile
 from evensplit.storage.location import Location, as_location
+from evensplit.storage.objects import open_to_write
 from evensplit.storage.parquet import Footer, assemble
 from evensplit.storage.schemas import require_same_columns
 from evensplit.structs import struct
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_WAITING_BATCHES = 4
 
 
 @struct
@@ -113,28 +116,42 @@ def _is_overruled(batches: Sequence[_Batch], readings: Mapping[str, Reading]) ->
 def _convert(
     rules: Rules, folder: Location, readings: Mapping[str, Reading], file: SourceFile
 ) -> list[_Batch]:
-    batches, above, label = [], 0, str(file.location)
-    for rows in read_fields(file.location, rules.options):
-        read = {
-            name: read_cells(name, rows[name], rules, label, above, readings.get(name))
-            for name in rows.schema.names
-        }
-        table = pa.table({name: values for name, (values, _) in read.items()})
-        if all(cells.null_count for cells in rows.columns):
-            table = table.filter(reduce(pc.or_, map(pc.is_valid, rows.columns)))
-        target = folder / f"{uuid4().hex}.parquet"
-        with target.fs.open(target.path, "wb") as stream:
-            pq.write_table(
-                table, stream, use_dictionary=False, compression="lz4", write_statistics=False
-            )
-        footer = Footer(table.schema, [(len(table), table.nbytes)], set(), {})
-        tallies = {name: tally for name, (_, tally) in read.items()}
-        oddities = len(rows) - len(table), _ends_in_total(rows.column(0))
-        batches.append(_Batch(replace(file, location=target), footer, tallies, *oddities))
-        above += len(rows)
-    return batches
+    def steps() -> Iterator[Callable[[], _Batch]]:
+        above = 0
+        for rows in read_fields(file.location, rules.options):
+            yield partial(_convert_batch, rules, folder, readings, file, rows, above)
+            above += len(rows)
+
+    # DuckDB parses on this thread, in bursts, while the helper types and writes.
+    return list(run_ahead(steps(), _WAITING_BATCHES))
+
+
+def _convert_batch(
+    rules: Rules,
+    folder: Location,
+    readings: Mapping[str, Reading],
+    file: SourceFile,
+    rows: pa.RecordBatch,
+    above: int,
+) -> _Batch:
+    read = {
+        name: read_cells(name, rows[name], rules, str(file.location), above, readings.get(name))
+        for name in rows.schema.names
+    }
+    table = pa.table({name: values for name, (values, _) in read.items()})
+    if all(cells.null_count for cells in rows.columns):
+        table = table.filter(reduce(pc.or_, map(pc.is_valid, rows.columns)))
+    target = folder / f"{uuid4().hex}.parquet"
+    with open_to_write(target) as sink:
+        pq.write_table(
+            table, sink, use_dictionary=False, compression="none", write_statistics=False
+        )
+    footer = Footer(table.schema, [(len(table), table.nbytes)], set(), {})
+    tallies = {name: tally for name, (_, tally) in read.items()}
+    oddities = len(rows) - len(table), _ends_in_total(rows.column(0))
+    return _Batch(replace(file, location=target), footer, tallies, *oddities)
 
 
 def _ends_in_total(cells: pa.Array) -> bool:
     last = cells[-1].as_py() or ""
-    return bool(_TOTAL.fullmatch(last.strip())) and pc.equal(cells, last).true_count == 1
+    return bool(_TOTAL.fullmatch(last.strip())) and pc.equal(cells, cells[-1]).true_count == 1

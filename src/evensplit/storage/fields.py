@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from glob import has_magic
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,24 +33,24 @@ _ONLY_SPACES = re.compile(r"\n[ \t]+(?:[\r\n]|\Z)")
 
 
 def read_fields(file: Location, options: ReadOptions) -> Iterator[pa.RecordBatch]:
-    """Every field as text. DuckDB gets a plain local copy, whatever the store and the encoding."""
+    """Every field as text. DuckDB gets a plain local file, whatever the store and encoding."""
     with TemporaryDirectory(prefix="evensplit-") as temporary, connect() as database:
-        copy = Path(temporary, "rows.csv")
         with reaching(file, "read"):
-            found = _copy_from_header(file, options, copy)
+            found = _plain_file(file, options, Path(temporary))
         if not found:
             return
-        dialect, line_bytes = found
+        plain, dialect, line_bytes = found
         require_same_columns({file: dialect.names})
         rows = min(max(BATCH_BYTES // (line_bytes + 8 * len(dialect.names)), 1), 2**20)
         try:
             fields = database.read_csv(
-                str(copy),
+                str(plain),
                 columns={f"c{at}": "VARCHAR" for at in range(len(dialect.names))},
                 sep=dialect.separator,
                 na_values=["", *(options.null_values or ())],
                 header=True,
                 auto_detect=False,
+                compression="none",
                 quotechar='"',
                 escapechar='"',
                 hive_partitioning=False,
@@ -64,18 +65,20 @@ def read_fields(file: Location, options: ReadOptions) -> Iterator[pa.RecordBatch
             raise _malformed(file, dialect, str(error)) from error
 
 
-def _copy_from_header(
-    file: Location, options: ReadOptions, copy: Path
-) -> tuple[Dialect, int] | None:
-    """Gives the dialect and the length of a typical line, or None for a blank file."""
+def _plain_file(
+    file: Location, options: ReadOptions, folder: Path
+) -> tuple[Path, Dialect, int] | None:
+    """Tidy UTF-8 from the header on: the file itself if it is that, or else a copy in `folder`.
+
+    Also gives the dialect and the length of a typical line, or None for a blank file.
+    """
     file.fs.invalidate_cache(file.path)
+    compression, copy = infer_compression(file.name), folder / "rows.csv"
     text = {"encoding": options.encoding, "newline": ""}
     try:
         with (
-            file.fs.open(
-                file.path, "rt", compression=infer_compression(file.name), **text
-            ) as given,
-            copy.open("w", encoding="utf-8", newline="") as plain,
+            file.fs.open(file.path, "rt", compression=compression, **text) as given,
+            copy.open("w", encoding="utf-8", newline="") as output,
         ):
             lines = [given.readline().removeprefix("\ufeff")]
             lines += islice(given, _HEAD_LINES + (options.skip_rows or 0))
@@ -83,11 +86,15 @@ def _copy_from_header(
                 raise UnicodeError
             if not (dialect := find_dialect(file, lines, options)):
                 return None
+            # DuckDB would take some paths for patterns.
+            local = file.is_local and not compression and not has_magic(file.path)
+            in_place = local and options.encoding == "utf-8" and not dialect.skip
             spaces, block = False, "".join(lines[dialect.skip :])
             while block:
-                plain.write(block)
-                spaces = spaces or bool(_ONLY_SPACES.search("\n" + block))
-                block = given.read(2**20) + given.readline()
+                if not in_place:
+                    output.write(block)
+                spaces = spaces or _has_line_of_spaces(block)
+                block = given.read(2**16) + given.readline()
             untidy = spaces or isinstance(given.newlines, tuple)
     except UnicodeError as error:
         raise InputError(
@@ -96,14 +103,18 @@ def _copy_from_header(
         ) from error
     except _DAMAGE as error:
         raise InputError(f"{file} is cut short or damaged: {error}. Write it again.") from error
-    if untidy:
-        _tidy(copy, dialect.separator)
-    return dialect, sum(map(len, lines)) // len(lines)
+    plain = Path(file.path) if in_place else copy
+    plain = _tidied(plain, folder / "tidied.csv", dialect.separator) if untidy else plain
+    return plain, dialect, sum(map(len, lines)) // len(lines)
 
 
-def _tidy(copy: Path, separator: str) -> None:
+def _has_line_of_spaces(lines: str) -> bool:
+    return (" " in lines or "\t" in lines) and bool(_ONLY_SPACES.search("\n" + lines))
+
+
+def _tidied(plain: Path, tidied: Path, separator: str) -> Path:
     """DuckDB takes neither mixed line endings nor lines of spaces. Quoted text stays as it is."""
-    tidied, record = copy.with_name("tidied.csv"), []
+    record = []
 
     def remembered(line: str) -> str:
         record.append(line)
@@ -111,14 +122,15 @@ def _tidy(copy: Path, separator: str) -> None:
 
     with (
         suppress(csv.Error),  # A field too long for this reader. DuckDB may yet manage.
-        copy.open(encoding="utf-8", newline="") as lines,
+        plain.open(encoding="utf-8-sig", newline="") as lines,
         tidied.open("w", encoding="utf-8", newline="") as output,
     ):
         for _ in csv.reader(map(remembered, lines), delimiter=separator):
             text = "".join(record)
             output.write("\n" if text.isspace() else text.rstrip("\r\n") + "\n")
             record.clear()
-        tidied.replace(copy)
+        return tidied
+    return plain
 
 
 def _malformed(file: Location, dialect: Dialect, said: str) -> InputError:
