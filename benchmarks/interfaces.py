@@ -1,6 +1,7 @@
 """Start-up times, and every method, guard and check through each interface.
 
     python -m benchmarks.interfaces [--tasks ...] [--tables ...] [--rows ...] [--cap SECONDS]
+                                    [--source csv] [--format csv]
 
 Python is a warm call on a pandas frame, and "files" is pandas reading and writing that frame.
 The command line is a whole process. The operator is its `execute` in a new process, which
@@ -55,6 +56,18 @@ REPEATS = 3
 EVENSPLIT = [sys.executable, "-m", "evensplit"]
 
 
+def read_table(path):
+    return pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+
+
+def write_table(table, path):
+    return table.to_csv(path, index=False) if path.suffix == ".csv" else table.to_parquet(path)
+
+
+def source_in(folder):
+    return next(folder.glob("table.*"))
+
+
 def make_table(shape, rows, roles=(), seed=0):
     rng = np.random.default_rng(seed)
     width = {"narrow": 10, "wide": 100, "text": 2, "duplicated": 10}[shape]
@@ -100,6 +113,8 @@ def flags(options):
 def through_python(kind, options, folder):
     import evensplit as es
 
+    options.pop("format", None)
+
     def call_on(table):
         if kind == "reference":
             return partial(es.check, table, reference=earlier[: len(table)])
@@ -110,7 +125,7 @@ def through_python(kind, options, folder):
             return partial(es.split, table, **options, previous=previous)
         return partial(getattr(es, kind), table, **options)
 
-    table = pd.read_parquet(folder / "table.parquet")
+    table = read_table(source_in(folder))
     earlier = pd.read_parquet(folder / "earlier.parquet") if kind == "reference" else None
     call_on(table[:1000])()
     call = call_on(table)
@@ -118,11 +133,11 @@ def through_python(kind, options, folder):
 
 
 def through_files(kind, options, folder):
-    table = pd.read_parquet(folder / "table.parquet")
-    reading = seconds_of(pd.read_parquet, folder / "table.parquet")
+    table = read_table(source_in(folder))
+    reading = seconds_of(read_table, source_in(folder))
     if kind in ("check", "reference"):
         return reading * (2 if kind == "reference" else 1)
-    return reading + seconds_of(table.to_parquet, folder / "copy.parquet")
+    return reading + seconds_of(write_table, table, folder / f"copy.{options['format']}")
 
 
 def through_operator(kind, options, folder):
@@ -130,7 +145,7 @@ def through_operator(kind, options, folder):
 
     from evensplit.airflow import FoldOperator, QualityCheckOperator, SplitOperator
 
-    source, output = str(folder / "table.parquet"), str(folder / "runs")
+    source, output = str(source_in(folder)), str(folder / "runs")
     with DAG("benchmark"):
         if kind == "check":
             operator = QualityCheckOperator(
@@ -157,7 +172,7 @@ def through_operator(kind, options, folder):
 
 
 def command_line(kind, options, folder):
-    source, output = folder / "table.parquet", folder / "output"
+    source, output = source_in(folder), folder / "output"
     if kind == "check":
         return ["check", folder / "stored", "--warn-only"]
     if kind == "reference":
@@ -196,10 +211,11 @@ def in_new_process(through, kind, options, folder, cap):
     )
 
 
-def measure(task, shape, rows, folder, cap):
+def measure(task, shape, rows, folder, cap, source, format):
     kind, options = TASKS[task]
     table = make_table(shape, rows, options.values())
-    table.to_parquet(folder / "table.parquet")
+    write_table(table, folder / f"table.{source}")
+    options = options | {"format": format}
     if kind == "reference":
         make_table(shape, rows, seed=1).to_parquet(folder / "earlier.parquet")
     if kind in ("check", "previous"):
@@ -275,6 +291,8 @@ def main():
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--rows", nargs="+", type=int, default=[1000, 1_000_000])
     parser.add_argument("--cap", type=float, default=60, help="seconds for each process")
+    for name in ("--source", "--format"):
+        parser.add_argument(name, choices=("parquet", "csv"), default="parquet")
     given = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
@@ -291,7 +309,7 @@ def main():
             print(f"\n{'seconds':<38}{'Python':>9}{'files':>9}{'command line':>18}{'operator':>18}")
         for task, shape, rows in cases:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            cells = measure(task, shape, rows, folder, given.cap)
+            cells = measure(task, shape, rows, folder, given.cap, given.source, given.format)
             print(f"{task:<17}{shape:<11}{rows:>10,}{cells:>9}", flush=True)
             shutil.rmtree(folder)
 

@@ -59,12 +59,17 @@ def test_a_small_split_imports_only_what_it_needs(source, output):
 def test_a_warm_process_loads_neither_pandas_nor_the_compiler(tmp_path):
     source = tmp_path / "large.parquet"
     table = visits(30_000)
-    table.assign(at=pd.date_range("2024", periods=len(table), freq="min")).to_parquet(source)
+    table["at"] = pd.date_range("2024", periods=len(table), freq="min")
+    table.to_parquet(source)
+    table.assign(gappy=table.index.where(table.index > 0)).to_csv(
+        tmp_path / "t.csv", na_rep="NA", index=False
+    )
 
     def imported(name):
         by_time = imported_by("split", source, tmp_path / f"{name}-time", "--time=at", "--gap=1d")
         split = imported_by("split", source, tmp_path / name, "--key=row", "--independent")
-        return by_time | split | imported_by("check", tmp_path / name, "--warn-only")
+        text = imported_by("split", tmp_path / "t.csv", tmp_path / f"{name}-csv", "--time=at")
+        return by_time | split | text | imported_by("check", tmp_path / name, "--warn-only")
 
     imported("compiling")
     assert not imported("warm") & {"pandas", "scipy.linalg", "numba.np.arraymath"}

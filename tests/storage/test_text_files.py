@@ -22,7 +22,6 @@ FORMS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
-    "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "mixed line endings": CLEAN.replace("\n", "\r\n", 2),
@@ -57,8 +56,22 @@ def column(*cells):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_reads_as_the_clean_file(saved, form):
-    assert read(saved(FORMS[form])).to_pydict() == VALUES
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_each_form_reads_as_the_clean_file(saved, form, mark):
+    content = mark + FORMS[form]
+    path = saved(content)
+    assert read(path).to_pydict() == VALUES
+    assert path.read_bytes() == content.encode()
+
+
+@pytest.mark.parametrize("name", ["t*.csv", "t?.csv", "t[1].csv", "t{1}.csv", "day=3/t.csv"])
+def test_a_file_is_read_alone_whatever_its_name(saved, name):
+    saved("size,count,town\n9,9,Elsewhere\n", "t1.csv")
+    assert read(saved(CLEAN, name)).to_pydict() == VALUES
+
+
+def test_a_late_line_of_spaces_is_blank(saved):
+    assert read(saved("x,y\n" + "1,5\n" * 40_000 + " \n2,5\n")).num_rows == 40_001
 
 
 def test_gzip_and_a_name_that_looks_like_sql_or_a_pattern(saved):
@@ -107,6 +120,9 @@ def test_csv_gives_the_values_and_the_split_of_the_frame(tmp_path):
         (["1", "2", "3", "many"], {"text_columns": "x"}, ["1", "2", "3", "many"]),
         (["1", "2", "3", "many"], {"labels": ["x"]}, ["1", "2", "3", "many"]),
         (["+1", "-2"], {}, [1, -2]),
+        (["0", "-0", "0.5", "-0.25", "0e0", "10"], {}, [0, 0, 0.5, -0.25, 0, 10]),
+        (["2024-02-01"] * 99 + ["NA"], {}, ["2024-02-01"] * 99 + [None]),
+        (["2024-02-01"], {"date_format": "%Y-%d-%m"}, [datetime(2024, 1, 2)]),
         (["inf", "+1.", "-.5", "-Infinity"], {}, [np.inf, 1, -0.5, -np.inf]),
         (["TRUE", "false", "NA"], {}, [True, False, None]),
         (["2024-02-01", "NA"], {"dates": ["x"]}, ["2024-02-01", None]),
@@ -135,6 +151,8 @@ def test_cells_are_read_as_meant(saved, cells, options, values):
         (CLEAN + '1,2,"Bonn\n3,4,Graz\n', {}, r"line 6 has a stray quotation mark"),
         ("a,b,a\n1,2,3\n", {}, r"column names repeat: 'a'"),
         (CLEAN.encode("cp1252"), {}, r"not utf-8 text. Give encoding"),
+        ((CLEAN + "1,2,x\n" * 30_000).encode() + b"1,2,K\xf6ln\n", {}, r"not utf-8 text"),
+        (column(*["2024-02-01"] * 99, "soon"), {}, r"row 100: column 'x' holds 'soon'"),
         (CLEAN.encode("utf-16"), {}, r"not utf-8 text. Give encoding"),
         ("a,b\n", {}, r"has no rows"),
         ("", {}, r"has no rows"),
@@ -152,6 +170,7 @@ def test_refusals_name_the_file_the_place_and_the_remedy(saved, content, options
     "cells",
     [
         ["007", "12"],
+        ["12", "-007"],
         ["01/02/2024"],
         ["1", "2", "A3", "B4"],
         ["9" * 20, "1"],

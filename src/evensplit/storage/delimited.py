@@ -1,4 +1,4 @@
-"""CSV and TSV files, converted once into Parquet, a batch of rows at a time."""
+"""CSV and TSV files, converted once into Arrow files, a batch of rows at a time."""
 
 import re
 import warnings
@@ -11,7 +11,6 @@ from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from evensplit.ahead import run_ahead
 from evensplit.engine.runner import Runner
@@ -23,8 +22,8 @@ from evensplit.storage.doubts import settle
 from evensplit.storage.fields import read_fields
 from evensplit.storage.files import SourceFile
 from evensplit.storage.location import Location, as_location
-from evensplit.storage.objects import open_to_write
-from evensplit.storage.parquet import Footer, assemble
+from evensplit.storage.objects import open_to_read, open_to_write
+from evensplit.storage.parquet import Footer, Piece, assemble
 from evensplit.storage.schemas import require_same_columns
 from evensplit.structs import struct
 
@@ -35,11 +34,21 @@ _WAITING_BATCHES = 4
 @struct
 class _Batch:
     file: SourceFile
-    """The text file that it came from, but with the location of its Parquet."""
+    """The text file that it came from, but with the location of its Arrow file."""
     footer: Footer
     tallies: Mapping[str, Tally]
     empty_rows: int
     ends_in_total: bool
+
+
+class _Converted(Piece):
+    """One batch, which is too small ever to be cut."""
+
+    def stored(self, columns: list[str]) -> pa.Table:
+        with open_to_read(self.location) as stream:
+            places = [*map(pa.ipc.open_file(stream).schema.get_field_index, columns)]
+            options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=places)
+            return pa.ipc.open_file(stream, options=options).read_all()
 
 
 @contextmanager
@@ -60,7 +69,8 @@ def text_table(
         redone = runner.compute(runner.map(partial(convert, readings), again), "Reading text again")
         converted.update(zip(again, redone, strict=True))
         schema = pa.schema({name: TYPES[reading] for name, reading in readings.items()})
-        yield assemble(schema, [(b.file, b.footer) for each in converted.values() for b in each])
+        stored = [(batch.file, batch.footer) for each in converted.values() for batch in each]
+        yield assemble(schema, stored, _Converted)
 
 
 @contextmanager
@@ -141,11 +151,9 @@ def _convert_batch(
     table = pa.table({name: values for name, (values, _) in read.items()})
     if all(cells.null_count for cells in rows.columns):
         table = table.filter(reduce(pc.or_, map(pc.is_valid, rows.columns)))
-    target = folder / f"{uuid4().hex}.parquet"
-    with open_to_write(target) as sink:
-        pq.write_table(
-            table, sink, use_dictionary=False, compression="none", write_statistics=False
-        )
+    target = folder / f"{uuid4().hex}.arrow"
+    with open_to_write(target) as sink, pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
     footer = Footer(table.schema, [(len(table), table.nbytes)], set(), {})
     tallies = {name: tally for name, (_, tally) in read.items()}
     oddities = len(rows) - len(table), _ends_in_total(rows.column(0))

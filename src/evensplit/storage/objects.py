@@ -62,6 +62,18 @@ def sizes_in(folder: Location) -> dict[str, int]:
 
 
 @contextmanager
+def open_to_read(file: Location) -> Iterator[Any]:
+    """For a reader that asks for just the ranges it needs."""
+    if file.is_local:
+        with pa.OSFile(file.path) as stream:
+            yield stream
+        return
+    file.fs.invalidate_cache(file.path)
+    with reaching(file, "read"), file.fs.open(file.path, "rb", cache_type="none") as stream:
+        yield stream
+
+
+@contextmanager
 def open_to_write(file: Location) -> Iterator[Any]:
     with reaching(file, "written"):
         if file.is_local:

@@ -16,7 +16,7 @@ from evensplit.engine.table import Table
 from evensplit.errors import InputError
 from evensplit.storage.files import SourceChanged, SourceFile, key_columns
 from evensplit.storage.location import Location
-from evensplit.storage.objects import reaching
+from evensplit.storage.objects import open_to_read
 from evensplit.storage.schemas import unify
 from evensplit.structs import struct
 
@@ -65,17 +65,20 @@ class Piece:
         }
         for name, (first, step) in self.counters.items():
             made[name] = from_numpy(first + step * np.arange(self.start, self.start + self.rows))
-        stored = [name for name in schema.names if name not in made]
-        with _opened(self.location) as file:
-            if file.metadata.num_rows != self.file_rows:
-                raise SourceChanged(f"{self.location} changed while it was being read. Run again.")
-            found = self._stored(file, stored) if stored else {}
+        found = self.stored([name for name in schema.names if name not in made])
+        with _refusing_damage(self.location):
             return [
                 _as_type(made[field.name] if field.name in made else found[field.name], field.type)
                 for field in schema
             ]
 
-    def _stored(self, file: pq.ParquetFile, columns: list[str]) -> pa.Table:
+    def stored(self, columns: list[str]) -> pa.Table:
+        with _opened(self.location) as file:
+            if file.metadata.num_rows != self.file_rows:
+                raise SourceChanged(f"{self.location} changed while it was being read. Run again.")
+            return self._from(file, columns) if columns else pa.table({})
+
+    def _from(self, file: pq.ParquetFile, columns: list[str]) -> pa.Table:
         if self.within is None:
             return file.read_row_groups(self.groups, columns, use_threads=False)
         kept, at = [], -self.within
@@ -109,17 +112,9 @@ class ParquetPartition:
 
 @contextmanager
 def _opened(location: Location) -> Iterator[pq.ParquetFile]:
-    if location.is_local:
-        with pa.OSFile(location.path) as stream, _refusing_damage(location):
-            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-        return
-    location.fs.invalidate_cache(location.path)
-    with (
-        reaching(location, "read"),
-        location.fs.open(location.path, "rb", cache_type="none") as stream,
-        _refusing_damage(location),
-    ):
-        yield pq.ParquetFile(stream, pre_buffer=True)
+    local = location.is_local
+    with open_to_read(location) as stream, _refusing_damage(location):
+        yield pq.ParquetFile(stream, pre_buffer=not local, buffer_size=2**20 * local)
 
 
 @contextmanager
@@ -188,7 +183,9 @@ def parquet_table(runner: Runner, source: Location, files: Sequence[SourceFile])
     return assemble(schema, filled)
 
 
-def assemble(schema: pa.Schema, files: Sequence[tuple[SourceFile, Footer]]) -> Table:
+def assemble(
+    schema: pa.Schema, files: Sequence[tuple[SourceFile, Footer]], kind: type[Piece] = Piece
+) -> Table:
     """The table of files that can all be read as `schema`, with their Hive keys."""
     keys = key_columns([file for file, _ in files])
     keys = keys.select([name for name in keys.column_names if name not in schema.names])
@@ -196,14 +193,16 @@ def assemble(schema: pa.Schema, files: Sequence[tuple[SourceFile, Footer]]) -> T
     pieces = [
         loaded
         for at, (file, footer) in enumerate(files)
-        for loaded in _pieces(file, footer, {name: keys[name][at] for name in keys.column_names})
+        for loaded in _pieces(
+            kind, file, footer, {name: keys[name][at] for name in keys.column_names}
+        )
     ]
     partitions = [ParquetPartition(schema, run) for run in _runs(pieces)]
     return Table(schema, partitions, sum(piece.rows for piece, _ in pieces) * len(schema))
 
 
 def _pieces(
-    file: SourceFile, footer: Footer, keys: Mapping[str, pa.Scalar]
+    kind: type[Piece], file: SourceFile, footer: Footer, keys: Mapping[str, pa.Scalar]
 ) -> Iterator[tuple[Piece, float]]:
     """Each row group with its load, where 1 fills a partition. A huge one comes in slices."""
     start, file_rows = 0, footer.rows
@@ -214,7 +213,7 @@ def _pieces(
             count, within = min(step, rows - first), first if step < rows else None
             place = range(at, at + 1), start + first, count, within
             yield (
-                Piece(file.location, file_rows, *place, keys, footer.counters),
+                kind(file.location, file_rows, *place, keys, footer.counters),
                 load * count / rows,
             )
         start += rows

@@ -58,7 +58,7 @@ def open_source(
 ) -> Iterator[Table]:
     """The table, for as long as this context lasts.
 
-    Text is converted to Parquet under `scratch`, which every worker must reach, or else in a
+    Text is converted to Arrow files under `scratch`, which every worker must reach, or else in a
     temporary folder. Its columns in `dates` must hold dates or numbers. Those in `labels` are
     never measured, so they may mix numbers and words.
     """
