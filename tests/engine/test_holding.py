@@ -26,10 +26,12 @@ class Damaged:
 
 
 @pytest.mark.parametrize("runner", [Runner(), ThreadRunner()])
-def test_slices_give_every_row_and_each_column_is_read_once(runner):
+@pytest.mark.parametrize("cores", [1, 2, 4])
+def test_slices_give_every_row_and_each_column_is_read_once(runner, cores, monkeypatch):
+    monkeypatch.setattr("evensplit.engine.holding._SLICES", cores)
     source = Counting()
     table = Holder(runner).hold(Table(ROWS.schema, [source], 2**24))
-    assert len(table.partitions) == 4
+    assert len(table.partitions) == cores
     for columns in (["c", "a"], ["a", "b", "c"]):
         rows = pa.concat_tables(
             runner.compute([runner.defer(p.read, columns) for p in table.partitions])

@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import pty
@@ -14,7 +13,7 @@ import pandas as pd
 import pytest
 
 import evensplit as es
-from evensplit.cli import main
+from evensplit.cli import run as run_command
 from evensplit.spec.options import CheckOptions, FoldOptions, Form, SplitOptions
 from evensplit.spec.text import read_option
 from tests.jobs.tables import admissions, names, sides, visits
@@ -26,17 +25,15 @@ PROCESS = [sys.executable, "-m", "evensplit"]
 def evensplit(monkeypatch, capsys):
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["evensplit", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
+        status = run_command()
         out, err = capsys.readouterr()
         assert "Traceback" not in err, err
-        return SimpleNamespace(status=ended.value.code, out=out, err=err)
+        return SimpleNamespace(status=status, out=out, err=err)
 
     monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
-    handler, thresholds = signal.getsignal(signal.SIGTERM), gc.get_threshold()
+    handler = signal.getsignal(signal.SIGTERM)
     yield run
     signal.signal(signal.SIGTERM, handler)
-    gc.set_threshold(*thresholds)
 
 
 def imported_by(*words):
@@ -45,6 +42,23 @@ def imported_by(*words):
     )
     assert done.returncode == 0, done.stderr[-2000:]
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_a_process_leaves_with_its_status_its_output_and_no_files(tmp_path):
+    visits().to_csv(tmp_path / "t.csv", index=False)
+    (scratch := tmp_path / "scratch").mkdir()
+
+    def process(*words):
+        buffered = os.environ | {"TMPDIR": str(scratch), "PYTHONUNBUFFERED": ""}
+        return subprocess.run([*PROCESS, *words], capture_output=True, cwd=tmp_path, env=buffered)
+
+    done = process("split", "t.csv", "out", "--key=row", "--json")
+    assert (done.returncode, json.loads(done.stdout)["rows"]) == (0, len(visits()))
+    failed = process("check", "out", "--max-imbalance=0.0001", "--json")
+    assert (failed.returncode, json.loads(failed.stdout)["status"]) == (1, "failed")
+    refused = process("split", "absent.csv", "other")
+    assert (refused.returncode, b"absent.csv" in refused.stderr) == (2, True)
+    assert not list(scratch.iterdir())
 
 
 def test_help_imports_nothing_heavy():

@@ -1,7 +1,6 @@
 """The five commands. Each reads its options, runs a job and shows the summary."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -125,7 +124,7 @@ def check(
         summary = checks.run_any_check(rows, test, validation, options, report, **settings, **past)
     show(summary, summary.pop("text"), as_json)
     if summary["stops"]:
-        sys.exit(GATE_FAILED)
+        raise click.exceptions.Exit(GATE_FAILED)
 
 
 @taking(SplitOptions, ReadOptions, ClusterOptions, without=("method", "previous"))

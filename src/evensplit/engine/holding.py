@@ -1,5 +1,6 @@
 """Keep modest tables in memory between passes, and share them among this machine's threads."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,7 +14,7 @@ from evensplit.structs import struct
 
 HELD_BYTES = 2**29
 _SLICE_VALUES = 2**21
-_SLICES = 4
+_SLICES = min(os.cpu_count() or 1, 4)
 
 
 class Holder:

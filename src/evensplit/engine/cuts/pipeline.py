@@ -15,7 +15,7 @@ from evensplit.engine.cuts.job import Ask, Job
 from evensplit.engine.cuts.points import fit_encoder, standardizes
 from evensplit.engine.cuts.tags import Tags, tag_rows, within_groups
 from evensplit.engine.exchange import Records
-from evensplit.engine.runner import Handle, Runner
+from evensplit.engine.runner import Handle, Runner, serial_blas
 from evensplit.engine.survey import survey
 from evensplit.errors import GuardError, InputError
 from evensplit.guards.classes import is_class_valued
@@ -41,6 +41,7 @@ class _Cut:
     record: dict[str, Any]
 
 
+@serial_blas()
 def run_cut(runner: Runner, ask: Ask) -> tuple[dict[str, Any], KeptAssignment]:
     terms = _terms(ask)
     if ask.previous is not None:
