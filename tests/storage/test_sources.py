@@ -69,6 +69,17 @@ def test_any_layout_gives_every_row_once_in_bounded_partitions(tmp_path, monkeyp
     assert max(map(len, parts)) <= 80
 
 
+def test_slices_of_a_row_group_keep_nested_and_dotted_columns(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "PARTITION_ROWS", 40)
+    columns = {
+        "a": [{"b": n, "c": [n] * (n % 3)} for n in range(333)],
+        "a.b": [None if n % 7 else -n for n in range(333)],
+        "word": pa.array([f"w{n % 5}" for n in range(333)]).dictionary_encode(),
+    }
+    write(tmp_path / "t.parquet", columns)
+    assert read(tmp_path).to_pydict() == pa.table(columns).to_pydict()
+
+
 def test_tiny_files_share_a_partition_and_other_files_are_skipped(tmp_path):
     for at in range(20):
         write(tmp_path / f"{at}.parquet", {"n": [at]})

@@ -24,6 +24,8 @@ PARTITION_ROWS = 2**20
 PARTITION_BYTES = 100 * 2**20
 _PARTITION_FILES = 64
 _SMALLEST_LOAD = 1 / 16
+_LARGEST_LOAD = 2
+"""Of one row group or slice, since each slice decodes the rows before it."""
 _WANTED_PARTITIONS = 8
 
 
@@ -81,13 +83,17 @@ class Piece:
     def _from(self, file: pq.ParquetFile, columns: list[str]) -> pa.Table:
         if self.within is None:
             return file.read_row_groups(self.groups, columns, use_threads=False)
-        kept, at = [], -self.within
-        for batch in file.iter_batches(self.rows, self.groups, columns, use_threads=False):
+        # The rows above must be decoded too, which is quicker one column at a time.
+        return pa.table({name: self._slice_of(file, name, self.within) for name in columns})
+
+    def _slice_of(self, file: pq.ParquetFile, column: str, start: int) -> pa.ChunkedArray:
+        kept, at = [], -start
+        for batch in file.iter_batches(self.rows, self.groups, [column], use_threads=False):
             if at + len(batch) > 0:
                 kept.append(batch[max(-at, 0) : self.rows - at])
             if (at := at + len(batch)) >= self.rows:
                 break
-        return pa.Table.from_batches(kept)
+        return pa.Table.from_batches(kept)[column]
 
 
 def _as_type(column: Any, type: pa.DataType) -> Any:
@@ -208,7 +214,7 @@ def _pieces(
     start, file_rows = 0, footer.rows
     for at, (rows, size) in enumerate(footer.groups):
         load = max(rows / PARTITION_ROWS, size / PARTITION_BYTES)
-        step = ceil(rows / ceil(load)) if load > 2 else rows
+        step = ceil(rows / ceil(load / _LARGEST_LOAD)) if rows else 0
         for first in range(0, rows, step or 1):
             count, within = min(step, rows - first), first if step < rows else None
             place = range(at, at + 1), start + first, count, within
