@@ -215,6 +215,12 @@ def test_late_cells_decide_the_type_of_early_ones(saved, monkeypatch):
     assert rows[-1] == {"x": 0.5, "user_id": "007", "late": "word", "gaps": 2}
 
 
+def test_a_batch_of_unexpectedly_long_rows_gives_each_row_once(saved, monkeypatch):
+    monkeypatch.setattr("evensplit.storage.parquet.PARTITION_BYTES", 2**14)
+    path = saved(column(*["a"] * 300, *["b" * 500] * 700))
+    assert read(path)["row"].to_pylist() == list(range(1000))
+
+
 def test_a_folder_is_read_in_natural_order_with_its_keys(saved, tmp_path):
     saved("b,a\nx,2.5\n", "day=10/part.csv")
     saved("a;b\n1;y\n", "day=2/part.csv")

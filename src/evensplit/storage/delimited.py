@@ -42,13 +42,14 @@ class _Batch:
 
 
 class _Converted(Piece):
-    """One batch, which is too small ever to be cut."""
+    """A batch, or a slice of one whose rows proved far longer than the file's first."""
 
     def stored(self, columns: list[str]) -> pa.Table:
         with open_to_read(self.location) as stream:
             places = [*map(pa.ipc.open_file(stream).schema.get_field_index, columns)]
             options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=places)
-            return pa.ipc.open_file(stream, options=options).read_all()
+            batch = pa.ipc.open_file(stream, options=options).read_all()
+        return batch.slice(self.within or 0, self.rows)
 
 
 @contextmanager
